@@ -260,7 +260,7 @@ unsafe fn realloc_slow(block: Block, layout: Layout, new_size: usize) -> *mut u8
 }
 
 pub(crate) fn heap_count() -> usize {
-    process::settings().arenas
+    process::settings().heap_count
 }
 
 pub(crate) fn heap_of(pointer: *const u8) -> Option<usize> {

@@ -109,7 +109,6 @@ mod arena;
 mod c_api;
 #[cfg(not(tiny_backend))]
 mod cache;
-mod config;
 #[cfg(feature = "counting")]
 mod counting;
 mod dimensions;
@@ -119,8 +118,6 @@ mod free_block;
 mod global;
 #[cfg(not(tiny_backend))]
 mod heap;
-#[cfg(not(tiny_backend))]
-mod options;
 #[cfg(not(tiny_backend))]
 mod pages;
 #[cfg(not(tiny_backend))]
@@ -133,6 +130,7 @@ mod process;
 pub mod profile;
 #[cfg(all(feature = "profile-core", target_os = "linux", not(feature = "tiny")))]
 mod sampled;
+mod settings;
 #[cfg(not(tiny_backend))]
 mod size_class;
 #[cfg(not(tiny_backend))]
@@ -151,10 +149,6 @@ use core::time::Duration;
 
 #[cfg(not(all(feature = "profile-core", target_os = "linux", not(feature = "tiny"))))]
 use backend as entry;
-#[cfg(not(tiny_backend))]
-#[doc(hidden)]
-pub use config::linked::Linked as __Linked;
-pub use config::{Config, Settings, Switch};
 #[cfg(feature = "counting")]
 pub use counting::{Counting, ThreadTotals, thread_totals};
 #[cfg(not(tiny_backend))]
@@ -163,6 +157,10 @@ use global as backend;
 use process::controls;
 #[cfg(all(feature = "profile-core", target_os = "linux", not(feature = "tiny")))]
 use sampled as entry;
+#[cfg(not(tiny_backend))]
+#[doc(hidden)]
+pub use settings::environment::linked::Linked as __Linked;
+pub use settings::{Config, Settings, Switch};
 pub use stats::{ArenaStats, FastPath, SizeClassStats, Stats};
 pub use tiny::TinyHeap;
 #[cfg(tiny_backend)]

@@ -6,8 +6,9 @@ use std::vec::Vec;
 
 use crate::heap::Heap;
 pub use crate::heap::check::Census;
-use crate::options::{Complaints, Controls, Decay, Settings};
 use crate::process::HEAP;
+use crate::settings::environment::{self, Complaints};
+use crate::settings::{InForce, Settings};
 use crate::size_class::SizeClass;
 pub use crate::sys::probe::{Call, sequences, traffic};
 
@@ -72,9 +73,10 @@ pub struct SettingsRead {
 
 /// Reads the environment as set-up does, and leaves the heap alone.
 pub fn read_settings() -> SettingsRead {
-    let settings = Settings::from_environment(Complaints::Print);
-    let decay_ms = if let Decay::AfterMs(ms) = settings.decay { Some(ms) } else { None };
-    let Settings { arenas, cache, .. } = settings;
-    let report = format!("{}", settings.in_force(&Controls::new()));
-    SettingsRead { arenas, cache, decay_ms, report }
+    let (asked, in_force) = (environment::read(Complaints::Print), InForce::new());
+    in_force.start(asked, Settings::on_this_machine(&asked));
+    let settings = in_force.get();
+    let decay_ms = settings.decay.map(|time| time.as_millis() as u32);
+    let report = format!("{settings}");
+    SettingsRead { arenas: settings.heap_count, cache: settings.cache, decay_ms, report }
 }

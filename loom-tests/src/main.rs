@@ -12,18 +12,16 @@
 mod arena;
 #[path = "../../src/cache/mod.rs"]
 mod cache;
-#[path = "../../src/config/mod.rs"]
-mod config;
 #[path = "../../src/free_block.rs"]
 mod free_block;
 #[path = "../../src/heap/mod.rs"]
 mod heap;
-#[path = "../../src/options/mod.rs"]
-mod options;
 #[path = "../../src/pages/mod.rs"]
 mod pages;
 #[path = "../../src/policy/mod.rs"]
 mod policy;
+#[path = "../../src/settings/mod.rs"]
+mod settings;
 #[path = "../../src/size_class.rs"]
 mod size_class;
 #[path = "../../src/space/mod.rs"]

@@ -1,8 +1,8 @@
 //! Which stripe a CPU uses, and which bin a span belongs to.
 
 use super::nodes::NODES;
-use crate::options::{Settings, Sharing};
 use crate::pages::Span;
+use crate::settings::{Settings, Sharing};
 use crate::size_class::SizeClass;
 use crate::sync::Relaxed;
 use crate::sys::CpuId;
@@ -23,7 +23,7 @@ pub(crate) fn stripe_of(cpu: CpuId, settings: &Settings) -> Stripe {
         most => Stripe::new(stripe.index() % (most * Stripe::PER_ARENA)),
     };
     // `HEAP_COUNT=1` is one heap, and without caches an arena is a plain locked one.
-    let is_one_heap = settings.sharing == Sharing::Evenly && settings.arenas == 1;
+    let is_one_heap = settings.sharing == Sharing::Evenly && settings.heap_count == 1;
     if is_one_heap || settings.cache == 0 { stripe.arena().stripe(0) } else { stripe }
 }
 
@@ -31,9 +31,9 @@ pub(crate) fn stripe_of(cpu: CpuId, settings: &Settings) -> Stripe {
 #[inline]
 pub(super) fn stripe_by_number(cpu: CpuId, settings: &Settings) -> Stripe {
     let arena = match settings.sharing {
-        _ if cpu.index() >= settings.cpus => unexpected(cpu, settings.arenas),
+        _ if cpu.index() >= settings.cpus => unexpected(cpu, settings.heap_count),
         Sharing::Pairs => cpu.index() / 2,
-        Sharing::Evenly | Sharing::ByNode => scale(cpu, settings.arenas, settings.cpus),
+        Sharing::Evenly | Sharing::ByNode => scale(cpu, settings.heap_count, settings.cpus),
     };
     ArenaId::new(arena).stripe(cpu.index())
 }
@@ -96,7 +96,7 @@ mod tests {
         arenas: usize,
         sharing: Sharing,
     ) -> [usize; N] {
-        let settings = Settings { cpus, arenas, sharing, ..Settings::BEFORE_SETUP };
+        let settings = Settings { cpus, heap_count: arenas, sharing, ..Settings::ONE_HEAP };
         ids.map(|id| stripe_of(CpuId(id), &settings).arena().index())
     }
 

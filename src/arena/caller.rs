@@ -2,8 +2,8 @@
 
 use core::cell::Cell;
 
-use crate::options::Switch;
 use crate::policy::Epoch;
+use crate::settings::Switch;
 use crate::units::Stripe;
 
 /// The context of one slow path, which is passed down to the arenas.

@@ -13,7 +13,7 @@ use super::Ledger;
 use super::bin_id::stripe_of;
 use super::nodes::NODES;
 use crate::dimensions::THREAD_RECORDS;
-use crate::options::Settings;
+use crate::settings::Settings;
 use crate::sync::Relaxed;
 use crate::sys::{CpuId, clock, cpu, thread_pointer};
 use crate::units::Stripe;
@@ -52,7 +52,7 @@ impl Migrations {
     #[inline]
     pub(crate) fn stripe_for(&self, cpu: CpuId, settings: &Settings, ledger: &Ledger) -> Stripe {
         let here = stripe_of(cpu, settings);
-        if settings.arenas == 1 {
+        if settings.heap_count == 1 {
             return here;
         }
         let record = &self.records[thread_pointer::hash::<THREAD_RECORDS>(thread_pointer::get())];

@@ -5,7 +5,7 @@
 //! the arenas and deals them out among its own CPUs.
 
 use super::bin_id::stripe_by_number;
-use crate::options::{Settings, Sharing};
+use crate::settings::{Settings, Sharing};
 use crate::sync::Relaxed;
 use crate::sys::CpuId;
 use crate::units::{ArenaId, Stripe};
@@ -42,7 +42,7 @@ impl Nodes {
         let (mut count, mut last) = (0, None);
         // With one arena there is nothing to adjust: either the user asked for one, or there are
         // very few CPUs.
-        if settings.arenas > 1 {
+        if settings.heap_count > 1 {
             for_each_cpu(&mut |cpu, node| {
                 if let Some(entry) =
                     self.of_cpu.get(cpu.index()).filter(|_| cpu.index() < settings.cpus)
@@ -56,8 +56,11 @@ impl Nodes {
         if count < 2 || self.label_arenas(&settings) {
             return settings;
         }
-        let settings =
-            Settings { arenas: settings.arenas.max(count), sharing: Sharing::ByNode, ..settings };
+        let settings = Settings {
+            heap_count: settings.heap_count.max(count),
+            sharing: Sharing::ByNode,
+            ..settings
+        };
         self.deal(count, &settings);
         settings
     }
@@ -86,7 +89,7 @@ impl Nodes {
         for node in 1..=count {
             let len = members(node).count();
             cpus_so_far += len;
-            let end_arena = node + (settings.arenas - count) * cpus_so_far / online;
+            let end_arena = node + (settings.heap_count - count) * cpus_so_far / online;
             for (rank, (cpu, _)) in members(node).enumerate() {
                 let arena =
                     ArenaId::new(first_arena + rank * (end_arena - first_arena) / len.max(1));
@@ -149,10 +152,10 @@ mod tests {
     fn fitted(cpus: u32, arenas: Option<usize>, node_of: NodeOf) -> (Nodes, Settings, Vec<usize>) {
         let settings = Settings {
             cpus: cpus as usize,
-            arenas: arenas.unwrap_or((cpus as usize).div_ceil(2).min(ArenaId::LIMIT)),
+            heap_count: arenas.unwrap_or((cpus as usize).div_ceil(2).min(ArenaId::LIMIT)),
             sharing: if arenas.is_some() { Sharing::Evenly } else { Sharing::Pairs },
             cache: 1,
-            ..Settings::BEFORE_SETUP
+            ..Settings::ONE_HEAP
         };
         let (nodes, mut listed) = (Nodes::new(), Vec::from_iter(0..cpus));
         listed.sort_by_key(|&cpu| node_of(cpu));
@@ -182,8 +185,8 @@ mod tests {
                 let pairs = BTreeSet::from_iter(arenas.iter().zip((0..cpus).map(node_of)));
                 let used = BTreeSet::from_iter(&arenas);
                 assert_eq!(pairs.len(), used.len(), "{cpus} CPUs, {count:?} arenas: {arenas:?}");
-                assert!(used.iter().all(|&&arena| arena < settings.arenas));
-                assert!(used.len() + 1 >= settings.arenas.min(cpus as usize / 2), "{arenas:?}");
+                assert!(used.iter().all(|&&arena| arena < settings.heap_count));
+                assert!(used.len() + 1 >= settings.heap_count.min(cpus as usize / 2), "{arenas:?}");
             }
         }
     }

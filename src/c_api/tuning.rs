@@ -3,7 +3,7 @@
 use core::ffi::c_int;
 
 #[cfg(not(tiny_backend))]
-use crate::{arena, options::Decay, process, sync::Relaxed};
+use crate::{arena, process, settings::Decay, sync::Relaxed};
 
 /// Returns whether any memory went back.
 #[cfg(not(tiny_backend))]
@@ -32,8 +32,9 @@ pub(super) fn set(parameter: c_int, value: c_int) {
     static HAS_THRESHOLD: Relaxed<bool> = Relaxed::zero();
 
     let keep_free_memory = |keeps: bool| {
-        let decay = if keeps { Decay::Never } else { process::settings().decay };
-        process::heap().controls.set_decay(decay);
+        let decay =
+            if keeps { Decay::Never } else { process::heap().settings.at_start().decay.into() };
+        process::heap().settings.set_decay(decay);
     };
     match parameter {
         M_TRIM_THRESHOLD => {

@@ -22,7 +22,7 @@ use table::{FEW, Table};
 
 use crate::dimensions::OPENING_TRIES;
 use crate::free_block::FreeBlock;
-use crate::options::{Settings, Switch};
+use crate::settings::{Settings, Switch};
 use crate::size_class::SizeClass;
 use crate::sync::{ForkStep, HasLocks};
 use crate::sys::{CpuId, clock, fence, rseq};

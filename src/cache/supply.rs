@@ -2,8 +2,8 @@
 
 use crate::arena::{self, Arenas, Caller, Fullness, stripe_of};
 use crate::free_block::Batch;
-use crate::options::Settings;
 use crate::policy::Pressure;
+use crate::settings::Settings;
 use crate::size_class::SizeClass;
 use crate::sys::CpuId;
 use crate::units::{ArenaId, Block};

@@ -20,7 +20,7 @@ pub struct Census {
 
 impl Heap {
     pub(crate) fn check(&self, live: impl Iterator<Item = (usize, Layout)>) -> Census {
-        let settings = &self.config().settings;
+        let settings = self.settings.at_start();
         let mut found = Findings::default();
         self.arenas.check(&mut found);
         let cached = self.cache.check(settings.cache, &mut found);
@@ -78,7 +78,7 @@ impl Heap {
     /// No block is live, and nothing uses this value again.
     pub(crate) unsafe fn dismantle(&self) {
         self.make_room();
-        assert_eq!(self.stats(&self.config().settings).mapped, 0, "an empty heap keeps segments");
+        assert_eq!(self.stats(self.settings.at_start()).mapped, 0, "an empty heap keeps segments");
         // SAFETY: the caller's promise.
         unsafe {
             self.cache.dismantle();

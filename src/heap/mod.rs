@@ -16,30 +16,18 @@ use reclaim::Reclaim;
 use crate::arena::{Arenas, Caller, Effects, Migrations};
 use crate::cache::{Access, Cache, Supply};
 use crate::free_block::FreeBlock;
-use crate::options::{Controls, Settings};
 use crate::pages::NewBlock;
 use crate::policy::Sparseness;
+use crate::settings::InForce;
 use crate::size_class::SizeClass;
 use crate::sync::{ForkStep, HasLocks, Once};
 use crate::sys::cpu;
 use crate::units::{Block, PAGE};
 
-/// The configuration that set-up chooses. It never changes afterwards.
-#[derive(Clone, Copy)]
-pub(crate) struct Config {
-    pub(crate) settings: Settings,
-    /// `None` if the caches are off.
-    pub(crate) access: Option<Access>,
-}
-
-impl Config {
-    /// The configuration that a thread uses while set-up is still under way.
-    const BEFORE_SETUP: Self = Self { settings: Settings::BEFORE_SETUP, access: None };
-}
-
 pub(crate) struct Heap {
-    pub(crate) config: Once<Config>,
-    pub(crate) controls: Controls,
+    pub(crate) settings: InForce,
+    /// The last thing that set-up chooses: how the caches are reached, or `None` if they are off.
+    pub(crate) access: Once<Option<Access>>,
     reclaim: Reclaim,
     arenas: Arenas,
     migrations: Migrations,
@@ -49,8 +37,8 @@ pub(crate) struct Heap {
 impl Heap {
     pub(crate) const fn new() -> Self {
         Self {
-            config: Once::new(),
-            controls: Controls::new(),
+            settings: InForce::new(),
+            access: Once::new(),
             reclaim: Reclaim::new(),
             arenas: Arenas::new(),
             migrations: Migrations::new(),
@@ -59,19 +47,19 @@ impl Heap {
     }
 
     #[inline]
-    fn config(&self) -> &Config {
-        self.config.get().unwrap_or(&Config::BEFORE_SETUP)
+    fn access(&self) -> Option<Access> {
+        *self.access.get()?
     }
 
     /// Gathers the context of one slow path: the arenas, this thread's stripe, and the limits.
     #[inline]
     fn supply<'a>(&'a self, effects: &'a Effects) -> Supply<'a> {
-        let (settings, cpu) = (&self.config().settings, cpu::current());
+        let (settings, cpu) = (self.settings.at_start(), cpu::current());
         let caller = Caller {
             stripe: self.migrations.stripe_for(cpu, settings, &self.arenas.ledger),
             now: self.reclaim.now(),
             huge_pages: Sparseness::huge_pages(settings.huge_pages, self.is_sparse()),
-            hard_limit: self.controls.hard_limit(),
+            hard_limit: self.settings.hard_limit(),
             has_background_thread: self.reclaim.has_background_thread(),
             effects,
         };
@@ -80,7 +68,7 @@ impl Heap {
 
     /// Allocates after a miss in the cache, or for a layout that has no class.
     pub(crate) fn allocate(&self, layout: Layout) -> Option<Block> {
-        self.serve(layout, |supply| match SizeClass::of(layout).zip(self.config().access) {
+        self.serve(layout, |supply| match SizeClass::of(layout).zip(self.access()) {
             Some((class, access)) if class.is_small() => {
                 let from_arena = || Some(self.arenas.allocate_slot(class, &supply.caller)?.block);
                 self.cache.refill(class, access, supply).or_else(from_arena)
@@ -106,7 +94,7 @@ impl Heap {
     #[inline]
     fn allocate_one(&self, layout: Layout, supply: Supply<'_>) -> Option<NewBlock> {
         let class = SizeClass::of(layout);
-        if let Some((class, access)) = class.zip(self.config().access) {
+        if let Some((class, access)) = class.zip(self.access()) {
             self.cache.note_miss(class, access, supply);
         }
         match class.filter(|class| class.is_small()) {
@@ -135,7 +123,7 @@ impl Heap {
     /// pages inside a span. This check covers that case.
     #[inline]
     fn is_within_hard_limit(&self) -> bool {
-        let limit = self.controls.hard_limit();
+        let limit = self.settings.hard_limit();
         limit == usize::MAX || self.arenas.ledger.committed() <= limit
     }
 
@@ -165,7 +153,7 @@ impl Heap {
         // Advance the epoch first, so that the block counts as freed now and not in the last epoch.
         self.advance_decay();
         let effects = Effects::default();
-        let (supply, access) = (self.supply(&effects), self.config().access);
+        let (supply, access) = (self.supply(&effects), self.access());
         // SAFETY: the caller's promise.
         unsafe {
             match class {
@@ -210,7 +198,8 @@ impl Heap {
         // SAFETY: the caller's promise.
         unsafe {
             self.reclaim.outlive_other_threads();
-            self.config.forget_claim();
+            self.settings.outlive_other_threads();
+            self.access.forget_claim();
             self.cache.break_claims();
         }
         self.arenas.ledger.forget_promises();

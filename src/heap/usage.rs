@@ -7,7 +7,7 @@
 use super::Heap;
 use crate::arena::stripe_of;
 use crate::cache::Access;
-use crate::options::Settings;
+use crate::settings::Settings;
 use crate::size_class::SizeClass;
 use crate::stats::{Detail, FastPath, Stats};
 use crate::sys::CpuId;
@@ -36,10 +36,10 @@ impl Heap {
     }
 
     fn measure(&self, stats: &mut Stats, settings: &Settings) {
-        stats.detail.arena_count = settings.arenas;
+        stats.detail.arena_count = settings.heap_count;
         stats.detail.class_count = SizeClass::COUNT;
         (0..settings.cpus).for_each(|cpu| add_cpu(stats, CpuId(cpu as u32), settings));
-        (0..settings.arenas).for_each(|arena| self.add_arena(stats, ArenaId::new(arena)));
+        (0..settings.heap_count).for_each(|arena| self.add_arena(stats, ArenaId::new(arena)));
         self.add_caches(stats, settings);
 
         // So far the cached blocks have been counted as live too.
@@ -54,7 +54,7 @@ impl Heap {
         stats.reclaimable = stats.reclaimable.saturating_add(stats.cached);
         stats.returned = self.arenas.ledger.returned();
         stats.metadata = self.arenas.metadata() + self.cache.metadata();
-        stats.fast_path = match self.config().access {
+        stats.fast_path = match self.access() {
             Some(Access::Rseq) => FastPath::Rseq,
             Some(Access::Portable) => FastPath::Portable,
             None => FastPath::Locked,

@@ -1,7 +1,7 @@
 //! Decay: free memory that has lain unused for the decay time goes back to the system.
 
 use super::density::{Evidence, FAULT_COUNTING_HEAP};
-use crate::options::{Decay, Switch};
+use crate::settings::{Decay, Switch};
 use crate::sys::Paging;
 
 /// A heap smaller than this is not worth a thread and its stack.

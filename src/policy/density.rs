@@ -6,7 +6,7 @@
 //! quota of new memory gets huge pages, and then the heap samples again. A growing buffer needs no
 //! sample, because its own pages show whether it is being filled.
 
-use crate::options::Switch;
+use crate::settings::Switch;
 use crate::sys::Paging;
 use crate::units::{HUGE_PAGE, PAGE, PageRun, align_down};
 

@@ -3,37 +3,38 @@
 use core::time::Duration;
 
 use super::{HEAP, allocating, heap};
-use crate::config::{Settings, Switch};
+use crate::settings::{Settings, Switch};
 
 pub(crate) fn settings() -> Settings {
-    super::settings().in_force(&HEAP.controls)
+    super::settings()
 }
 
 pub(crate) fn set_limit(limit: Option<usize>) {
-    heap().controls.set_limit(limit);
-    come_under(limit);
+    heap().settings.set_limit(limit);
+    come_under_limit();
 }
 
 pub(crate) fn set_hard_limit(limit: Option<usize>) {
-    heap().controls.set_hard_limit(limit);
-    come_under(limit);
+    heap().settings.set_hard_limit(limit);
+    come_under_limit();
 }
 
 /// Purges the heap if it is over a new limit. The heap checks its limits as it grows, and an idle
 /// program's heap does not grow.
-fn come_under(limit: Option<usize>) {
-    if limit.is_some_and(|limit| HEAP.stats(&super::settings()).committed > limit) {
+fn come_under_limit() {
+    let settings = super::settings();
+    if settings.limit.is_some_and(|limit| HEAP.stats(&settings).committed > limit) {
         HEAP.purge();
     }
 }
 
 pub(crate) fn set_decay(decay: Option<Duration>) {
-    heap().controls.set_decay(decay.into());
+    heap().settings.set_decay(decay.into());
     start_thread_if_wanted();
 }
 
 pub(crate) fn set_background(background: Switch) {
-    heap().controls.set_background(background);
+    heap().settings.set_background(background);
     start_thread_if_wanted();
 }
 

@@ -10,8 +10,9 @@ mod reports;
 
 use crate::arena::NODES;
 use crate::cache::Access;
-use crate::heap::{Config, Heap};
-use crate::options::{Complaints, Settings};
+use crate::heap::Heap;
+use crate::settings::Settings;
+use crate::settings::environment::{self, Complaints};
 use crate::sys::{cpu, thread};
 
 pub(crate) static HEAP: Heap = Heap::new();
@@ -19,7 +20,7 @@ pub(crate) static HEAP: Heap = Heap::new();
 /// Returns the heap, after setting it up if that is needed and possible. It never waits for set-up.
 #[inline]
 pub(crate) fn heap() -> &'static Heap {
-    if HEAP.config.get().is_none() && !is_too_early() {
+    if HEAP.access.get().is_none() && !is_too_early() {
         start();
     }
     &HEAP
@@ -28,7 +29,7 @@ pub(crate) fn heap() -> &'static Heap {
 /// Sets the heap up, unless that has been begun.
 #[inline]
 pub(crate) fn start() {
-    HEAP.config.try_set(set_up);
+    HEAP.access.try_set(set_up);
 }
 
 /// `malloc` can be called before libc has the environment. Set-up then waits for a later call, or
@@ -57,22 +58,19 @@ pub(crate) fn allocating<T>(slow_path: impl FnOnce(&Heap) -> T) -> T {
 
 /// The settings, even while another thread is setting up.
 pub(crate) fn settings() -> Settings {
-    heap()
-        .config
-        .get()
-        .map_or_else(|| Settings::from_environment(Complaints::Withhold), |config| config.settings)
+    heap().settings.get()
 }
 
 /// libc may allocate during set-up. Such a call finds no configuration yet, and uses arena 0
 /// without a cache.
-fn set_up() -> Config {
+fn set_up() -> Option<Access> {
     // Referring to the constructor keeps the linker from dropping it.
     core::hint::black_box(&library::PIN);
     fork::install_handlers();
     thread::prepare_to_spawn();
-    let settings =
-        NODES.fit(Settings::from_environment(Complaints::Print), cpu::for_each_with_node);
-    HEAP.controls.start_from(&settings);
-    reports::arrange(&settings);
-    Config { settings, access: Access::set_up(&settings) }
+    let asked = environment::read(Complaints::Print);
+    let settings = NODES.fit(Settings::on_this_machine(&asked), cpu::for_each_with_node);
+    HEAP.settings.start(asked, settings);
+    reports::arrange(&asked);
+    Access::set_up(&settings)
 }

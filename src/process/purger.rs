@@ -5,7 +5,7 @@
 //! freely. So unless the user asks for it, this thread exists only while the program has several.
 
 use super::HEAP;
-use crate::options::Switch;
+use crate::settings::Switch;
 use crate::sync::{FORK_PASS, Relaxed};
 use crate::sys::{clock, thread};
 
@@ -23,7 +23,7 @@ static IS_CLAIMED: Relaxed<bool> = Relaxed::zero();
 #[cold]
 pub(super) fn start() {
     // Where threads cannot be counted, ours could not tell when to end.
-    let is_wanted = match HEAP.controls.background() {
+    let is_wanted = match HEAP.settings.background() {
         Switch::Off => false,
         Switch::On => thread::other_threads().is_some(),
         Switch::Auto => {
@@ -69,7 +69,7 @@ fn tick_while_needed() -> Option<ProgramIsAlone> {
         let sleep_ms = period_ms.saturating_sub(since_tick_ms).min(next_look_ms);
         clock::sleep_ms(sleep_ms);
 
-        let (others, background) = (thread::other_threads()?, HEAP.controls.background());
+        let (others, background) = (thread::other_threads()?, HEAP.settings.background());
         // After the main thread has ended, the others may all be purging threads of other copies of
         // this crate, each waiting to be the last.
         let is_last = others.count == 0 || others.main_has_ended && !has_work;

@@ -3,7 +3,7 @@
 //! It is not the purging thread, which must open no file and must be free to end.
 
 use super::{HEAP, reports};
-use crate::options::Schedule;
+use crate::settings::environment::Schedule;
 use crate::sync::{FORK_PASS, Once, Relaxed};
 use crate::sys::signal::{self, Signal};
 use crate::sys::thread::{self, Slot};
@@ -53,7 +53,7 @@ pub(super) fn start_if_missing() {
 #[cold]
 fn start() {
     static SLOT: Slot = Slot::named(c"coreheap-report");
-    let is_ready = HEAP.config.get().is_some() && !FORK_PASS.is_mine() && thread::may_spawn();
+    let is_ready = HEAP.access.get().is_some() && !FORK_PASS.is_mine() && thread::may_spawn();
     if is_ready && IS_MISSING.replace(false) && !thread::spawn_in(&SLOT, run) {
         message::report(format_args!("cannot start a thread, so there are reports only at exit"));
     }

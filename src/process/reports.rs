@@ -3,9 +3,9 @@
 use super::HEAP;
 #[cfg(all(target_os = "linux", not(plain_posix)))]
 use super::reporter;
-use crate::options::{self, Settings};
 #[cfg(all(feature = "profile-core", target_os = "linux"))]
 use crate::profile::{self, files};
+use crate::settings::{Config, environment};
 use crate::sync::Relaxed;
 use crate::sys::{exit, message};
 
@@ -13,11 +13,11 @@ use crate::sys::{exit, message};
 /// a `fork`.
 static OWNER: Relaxed<u32> = Relaxed::zero();
 
-pub(super) fn arrange(settings: &Settings) {
+pub(super) fn arrange(asked: &Config) {
     #[cfg(all(feature = "profile-core", target_os = "linux"))]
-    options::sample_interval().inspect(|&bytes| profile::set_sample_interval(bytes));
-    let mut has_reports = settings.stats;
-    options::with_profile_file(|_name| {
+    environment::sample_interval().inspect(|&bytes| profile::set_sample_interval(bytes));
+    let mut has_reports = asked.stats;
+    environment::with_profile_file(|_name| {
         #[cfg(all(feature = "profile-core", target_os = "linux"))]
         files::arrange(_name);
         has_reports = true;
@@ -70,8 +70,8 @@ extern "C" fn at_exit() {
 
 fn print_stats(when: &str) {
     let (id, settings) = (exit::process_id(), super::settings());
-    if settings.stats {
-        let (stats, settings) = (HEAP.stats(&settings), settings.in_force(&HEAP.controls));
+    if HEAP.settings.asked().is_some_and(|asked| asked.stats) {
+        let stats = HEAP.stats(&settings);
         message::report(format_args!("process {id} {when}\n{settings}\n\n{stats}"));
     }
 }

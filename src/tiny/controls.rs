@@ -2,10 +2,10 @@
 
 use core::time::Duration;
 
-use crate::config::{Settings, Switch};
+use crate::settings::{Settings, Switch};
 
 pub(crate) fn settings() -> Settings {
-    Settings::TINY
+    Settings::ONE_HEAP
 }
 
 pub(crate) fn set_limit(_limit: Option<usize>) {}

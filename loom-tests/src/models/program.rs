@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use crate::cache::{self, Access};
-use crate::heap::{Config, Heap};
-use crate::options::{Decay, Settings, Sharing};
+use crate::heap::Heap;
+use crate::settings::{Config, Settings, Sharing};
 use crate::size_class::SizeClass;
 use crate::sync::race;
 use crate::sys::{CpuId, rseq, thread};
@@ -50,15 +50,15 @@ impl Program {
     pub(super) fn set_up(&self, access: Option<Access>) {
         let settings = Settings {
             cpus: CpuId::LIMIT,
-            arenas: ArenaId::LIMIT,
+            heap_count: ArenaId::LIMIT,
             sharing: Sharing::Pairs,
             cache: if access.is_some() { 1 << 20 } else { 0 },
-            decay: Decay::AfterMs(1000),
-            ..Settings::BEFORE_SETUP
+            decay: Some(std::time::Duration::from_secs(1)),
+            ..Settings::ONE_HEAP
         };
         rseq::set_in_use(access == Some(Access::Rseq));
-        self.heap.controls.start_from(&settings);
-        self.heap.config.try_set(|| Config { settings, access });
+        self.heap.settings.start(Config::new(), settings);
+        self.heap.access.try_set(|| access);
     }
 
     /// Takes a new block into use.
@@ -102,12 +102,12 @@ impl Program {
         let live: Vec<_> = self.live.borrow().keys().copied().filter_map(Block::at).collect();
         live.into_iter().for_each(|block| self.free(block));
         self.heap.purge();
-        if self.heap.config.get().is_some_and(|config| config.access == Some(Access::Portable)) {
+        if self.heap.access.get() == Some(&Some(Access::Portable)) {
             // A thread that woke late may have set the other's flag, which that one's next call clears.
             thread::inherit_id(2);
             self.heap.purge();
         }
-        let stats = self.heap.stats(&self.heap.config.get().expect("set up").settings);
+        let stats = self.heap.stats(self.heap.settings.at_start());
         assert_eq!((stats.allocated, stats.cached, stats.committed), (0, 0, 0), "memory was lost");
     }
 }

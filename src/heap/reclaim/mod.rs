@@ -106,19 +106,19 @@ impl Reclaim {
 impl Heap {
     fn usage(&self) -> Usage {
         let ledger = &self.arenas.ledger;
-        Usage { committed: ledger.committed(), free: ledger.free(), limit: self.controls.limit() }
+        Usage { committed: ledger.committed(), free: ledger.free(), limit: self.settings.limit() }
     }
 
     /// The length of an epoch. `None` if memory never decays.
     #[inline]
     pub(crate) fn epoch_ms(&self) -> Option<u32> {
-        policy::epoch_ms(self.controls.decay())
+        policy::epoch_ms(self.settings.decay())
     }
 
     /// Requests a background thread if the heap, which has grown from `before` bytes, now needs
     /// one.
     pub(crate) fn consider_thread(&self, before: usize) {
-        let (setting, committed) = (self.controls.background(), self.arenas.ledger.committed());
+        let (setting, committed) = (self.settings.background(), self.arenas.ledger.committed());
         if policy::wants_background_thread(setting, before, committed)
             && self.epoch_ms().is_some()
             && !self.reclaim.has_background_thread()

@@ -4,8 +4,8 @@
 use crate::arena::Effects;
 use crate::cache::Supply;
 use crate::heap::Heap;
-use crate::options::Decay;
 use crate::policy::{Budget, Ceiling, GROWTH_STEP, Plan};
+use crate::settings::Decay;
 use crate::sys::clock;
 
 impl Heap {
@@ -17,7 +17,7 @@ impl Heap {
             || effects.grown.get() != 0
             || effects.has_adopted.get()
             || self.reclaim.signals.sweeps_owed.get() != 0
-            || self.controls.decay() == Decay::AfterMs(0)
+            || self.settings.decay() == Decay::AfterMs(0)
         {
             self.review_now(effects.grown.get(), effects.freed.get(), effects.has_adopted.get());
         }
@@ -25,7 +25,7 @@ impl Heap {
 
     #[cold]
     fn review_now(&self, grown: usize, freed: usize, has_adopted: bool) {
-        let (effects, decay) = (Effects::default(), self.controls.decay());
+        let (effects, decay) = (Effects::default(), self.settings.decay());
         let supply = self.supply(&effects);
         if grown != 0 || has_adopted {
             self.drain_idle_caches(supply);
@@ -50,7 +50,7 @@ impl Heap {
     fn after_growth(&self, grown: usize, supply: Supply<'_>) {
         let (usage, now_ms) = (self.usage(), clock::now_ms());
         self.consider_thread(usage.committed.saturating_sub(grown));
-        if self.controls.decay() == Decay::Never && usage.committed <= usage.limit {
+        if self.settings.decay() == Decay::Never && usage.committed <= usage.limit {
             return;
         }
         let plan = self.reclaim.with_history(|history| {
@@ -93,7 +93,7 @@ impl Heap {
     }
 
     fn drain_idle_caches(&self, supply: Supply<'_>) {
-        if let Some(access) = self.config().access {
+        if let Some(access) = self.access() {
             self.cache.drain_idle(access, supply);
         }
     }

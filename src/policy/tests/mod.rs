@@ -7,7 +7,7 @@ mod retention;
 mod stagger;
 
 use super::*;
-use crate::options::{Decay, Switch};
+use crate::settings::{Decay, Switch};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;

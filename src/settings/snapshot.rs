@@ -3,7 +3,8 @@
 use core::fmt::{self, Display, Formatter};
 use core::time::Duration;
 
-use super::Switch;
+use super::values::Time;
+use super::{Sharing, Size, Switch};
 
 /// The settings that are in force, from whichever source.
 ///
@@ -29,12 +30,16 @@ pub struct Settings {
     pub limit: Option<usize>,
     /// The hard limit, in bytes.
     pub hard_limit: Option<usize>,
+    /// How many CPUs the machine can have. At least 1.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) cpus: usize,
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) sharing: Sharing,
 }
 
 impl Settings {
-    /// One heap behind a lock, which nothing can change.
-    #[cfg(tiny_backend)]
-    pub(crate) const TINY: Self = Self {
+    /// One heap behind a lock: the tiny heap, and the per-CPU heap until it is set up.
+    pub(crate) const ONE_HEAP: Self = Self {
         heap_count: 1,
         cache: 0,
         decay: None,
@@ -43,13 +48,16 @@ impl Settings {
         rseq: Switch::Off,
         limit: None,
         hard_limit: None,
+        cpus: 1,
+        sharing: Sharing::Evenly,
     };
 }
 
 impl Display for Settings {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        let Self { heap_count, cache, decay, background, huge_pages, rseq, limit, hard_limit } =
-            *self;
+        let Self {
+            heap_count, cache, decay, background, huge_pages, rseq, limit, hard_limit, ..
+        } = *self;
         let (cache, decay) = (Size(Some(cache)), Time(decay));
         writeln!(out, "HEAP_COUNT={heap_count} COREHEAP_CACHE={cache} COREHEAP_DECAY={decay}")?;
         writeln!(
@@ -57,42 +65,5 @@ impl Display for Settings {
             "COREHEAP_BACKGROUND={background} COREHEAP_THP={huge_pages} COREHEAP_RSEQ={rseq}"
         )?;
         write!(out, "COREHEAP_LIMIT={} COREHEAP_HARD_LIMIT={}", Size(limit), Size(hard_limit))
-    }
-}
-
-/// Shows a size exactly, as a variable would give it.
-pub(crate) struct Size(pub(crate) Option<usize>);
-
-impl Display for Size {
-    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        let Some(bytes) = self.0 else { return out.write_str("off") };
-        match bytes.trailing_zeros() {
-            20.. if bytes != 0 => write!(out, "{}MiB", bytes >> 20),
-            10.. if bytes != 0 => write!(out, "{}KiB", bytes >> 10),
-            _ => write!(out, "{bytes}"),
-        }
-    }
-}
-
-/// Shows a time as a variable would give it.
-pub(crate) struct Time(pub(crate) Option<Duration>);
-
-impl Display for Time {
-    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            None => out.write_str("never"),
-            Some(time) if time.subsec_millis() == 0 => write!(out, "{}s", time.as_secs()),
-            Some(time) => write!(out, "{}ms", time.as_millis()),
-        }
-    }
-}
-
-impl Display for Switch {
-    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        out.pad(match self {
-            Self::Auto => "auto",
-            Self::On => "on",
-            Self::Off => "off",
-        })
     }
 }

@@ -3,7 +3,8 @@
 use core::ffi::CStr;
 use core::fmt::Display;
 
-use super::{Switch, parse};
+use super::parse;
+use crate::settings::Switch;
 use crate::sys::{message, process};
 
 /// A variable that is set.

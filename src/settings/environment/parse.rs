@@ -1,6 +1,7 @@
 //! Parsers for the values of settings: counts, sizes, shares and times.
 
-use super::{Decay, Switch};
+use crate::settings::limit::Share;
+use crate::settings::{Decay, Switch};
 
 /// The value without what editors, shells and `.env` files leave around it.
 pub(crate) fn tidy(value: &str) -> &str {
@@ -100,24 +101,12 @@ pub(super) fn bytes(text: &str) -> Option<usize> {
     Some(usize::try_from(number.times(factor(unit, UNITS)?)).unwrap_or(usize::MAX))
 }
 
-/// A part of a whole, in millionths.
-#[derive(Clone, Copy)]
-pub(super) struct Share(u64);
-
-impl Share {
-    const WHOLE: u64 = 1_000_000;
-
-    /// From 1% to 100%.
-    pub(super) fn parse(text: &str) -> Option<Self> {
-        const PERCENT: u64 = Share::WHOLE / 100;
-        let (number, unit) = Decimal::split(text)?;
-        let share = number.times(PERCENT);
-        (unit == "%" && (PERCENT..=Self::WHOLE).contains(&share)).then_some(Self(share))
-    }
-
-    pub(super) fn of(self, whole: usize) -> usize {
-        (whole as u128 * u128::from(self.0) / u128::from(Self::WHOLE)) as usize
-    }
+/// From 1% to 100%.
+pub(super) fn share(text: &str) -> Option<Share> {
+    const PERCENT: u32 = Share::WHOLE / 100;
+    let (number, unit) = Decimal::split(text)?;
+    let share = u32::try_from(number.times(PERCENT.into())).ok()?;
+    (unit == "%" && (PERCENT..=Share::WHOLE).contains(&share)).then_some(Share(share))
 }
 
 /// A time. Only zero may lack a unit: other allocators disagree on what a bare number means.
@@ -175,10 +164,10 @@ mod tests {
     #[test]
     fn shares() {
         for (text, part) in [("80%", 800), ("12.5 %", 125), ("100%", 1000), ("1%", 10)] {
-            assert_eq!(Share::parse(text).map(|share| share.of(1000)), Some(part), "{text}");
+            assert_eq!(share(text).map(|share| share.of(1000)), Some(part), "{text}");
         }
         for text in ["0%", "0.8%", "101%", "-5%", "%", "80", "80%%"] {
-            assert!(Share::parse(text).is_none(), "{text}");
+            assert!(share(text).is_none(), "{text}");
         }
     }
 

@@ -8,7 +8,7 @@ use core::hint::black_box;
 use core::ptr;
 use core::sync::atomic::{AtomicPtr, Ordering};
 
-use super::Config;
+use crate::settings::Config;
 
 /// What a word of the section points to, unless it is null.
 #[repr(C)]
@@ -96,7 +96,7 @@ static START: AtomicPtr<Linked> = AtomicPtr::new(ptr::null_mut());
 static END: AtomicPtr<Linked> = AtomicPtr::new(ptr::null_mut());
 
 /// The program's defaults, or else the allocator's.
-pub(crate) fn config() -> Config {
+pub(super) fn config() -> Config {
     // The compiler must not take the marks for the separate objects that they are declared as.
     let [start, end] =
         black_box([&raw const START, &raw const END]).map(<*const _>::expose_provenance);

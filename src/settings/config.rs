@@ -1,27 +1,9 @@
-//! Settings as a program sees them: the defaults that it chooses, and what is in force.
-
-mod in_force;
-#[cfg(not(tiny_backend))]
-pub(crate) mod linked;
+//! What was asked for.
 
 use core::time::Duration;
 
-pub use in_force::Settings;
-#[cfg(not(tiny_backend))]
-pub(crate) use in_force::{Size, Time};
-
-/// A setting that can be forced either way.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "lowercase"))]
-pub enum Switch {
-    /// The allocator decides.
-    #[default]
-    Auto,
-    /// Wherever the system allows it.
-    On,
-    /// Never.
-    Off,
-}
+use super::Switch;
+use super::limit::Limit;
 
 /// A program's defaults, for [`configure!`](crate::configure). Each method names the environment
 /// variable that wins over it.
@@ -45,9 +27,12 @@ pub struct Config {
     pub(crate) decay: Option<Duration>,
     pub(crate) background: Switch,
     pub(crate) huge_pages: Switch,
-    /// `None` to follow the cgroup.
-    pub(crate) limit: Option<usize>,
-    pub(crate) hard_limit: Option<usize>,
+    pub(super) limit: Limit,
+    pub(super) hard_limit: Limit,
+    // Only the environment sets the rest.
+    pub(crate) rseq: Switch,
+    /// Whether the statistics are printed at exit.
+    pub(crate) stats: bool,
 }
 
 impl Config {
@@ -63,9 +48,16 @@ impl Config {
             decay: Some(Duration::from_secs(1)),
             background: Switch::Auto,
             huge_pages: Switch::Auto,
-            limit: None,
-            hard_limit: None,
+            limit: Limit::UNSET,
+            hard_limit: Limit::UNSET,
+            rseq: Switch::Auto,
+            stats: false,
         }
+    }
+
+    /// The number of arenas on a machine with this many CPUs.
+    pub(super) fn arenas_for(&self, cpus: usize) -> usize {
+        self.heap_count.unwrap_or(cpus.div_ceil(2).min(Self::MOST_HEAPS))
     }
 
     /// The number of arenas (`HEAP_COUNT`). The default is one for every two CPUs.
@@ -108,7 +100,7 @@ impl Config {
     /// If `bytes` is under 1 MiB.
     pub const fn limit(self, bytes: usize) -> Self {
         assert!(bytes >= Self::LEAST_LIMIT, "limit is in bytes, and must be at least 1 MiB");
-        Self { limit: Some(bytes), ..self }
+        Self { limit: Limit::exactly(bytes), ..self }
     }
 
     /// The hard limit, as for [`set_hard_limit`](crate::set_hard_limit) (`COREHEAP_HARD_LIMIT`).
@@ -118,7 +110,7 @@ impl Config {
     /// If `bytes` is under 1 MiB.
     pub const fn hard_limit(self, bytes: usize) -> Self {
         assert!(bytes >= Self::LEAST_LIMIT, "hard_limit is in bytes, and must be at least 1 MiB");
-        Self { hard_limit: Some(bytes), ..self }
+        Self { hard_limit: Limit::exactly(bytes), ..self }
     }
 }
 
