@@ -10,9 +10,9 @@ cargo run --example malloc_realloc -- --threads 1,3 --iterations 10000
 cargo test --profile dev -p benchmarks --benches
 
 cd benches/compare
-packages=(-p compare -p workloads -p contestants)
+packages=(-p compare -p workloads)
 cargo fmt "${packages[@]}" --check
-cargo clippy "${packages[@]}" --all-targets --features contestants/applications,coreheap,dlmalloc,glibc \
+cargo clippy "${packages[@]}" --all-targets --features applications,coreheap,dlmalloc,glibc,scaling \
   -- -D warnings
 cargo test -p compare -p workloads
 # Unoptimised, the libraries build several times faster.

@@ -1,9 +1,8 @@
 #!/usr/bin/env bash
 # The program that counts locks and shared writes builds, and knows every lock that it meets.
 set -euo pipefail
-cd "$(dirname "$0")/../benches/compare/scaling"
+cd "$(dirname "$0")/../benches/compare"
 
-cargo fmt --check
-cargo clippy -q --locked -- -D warnings
-cargo run -q --locked -- --cpus 2,16 --scale 0.001 malloc-realloc replace-medium handoff waves
-cargo run -q --locked -- --cpus 2,256 --scale 0.001 --wandering
+scaling=(cargo run -q --locked --no-default-features --features scaling --bin scaling --)
+"${scaling[@]}" --cpus 2,16 --scale 0.001 malloc-realloc replace-medium handoff waves
+"${scaling[@]}" --cpus 2,256 --scale 0.001 --wandering

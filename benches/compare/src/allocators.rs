@@ -2,8 +2,6 @@
 
 pub const COREHEAP: &str = "coreheap";
 pub const PORTABLE: &str = "coreheap-portable";
-/// What command lines and saved results may still call [`PORTABLE`].
-pub const PORTABLE_ALIAS: &str = "coreheap-twin";
 /// coreheap once more. How far it is from the first shows the noise of a comparison.
 pub const CONTROL: &str = "coreheap-control";
 /// coreheap as it is in another checkout.
@@ -65,11 +63,6 @@ impl Allocator {
     const fn with(self, library: Library) -> Self {
         Self { library: Some(library), ..self }
     }
-}
-
-/// The name that an allocator has today.
-pub fn canonical(name: &str) -> &str {
-    if name == PORTABLE_ALIAS { PORTABLE } else { name }
 }
 
 const JEMALLOC_CRATE: Option<&str> = Some("tikv-jemallocator");

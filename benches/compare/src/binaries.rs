@@ -1,17 +1,15 @@
 //! Builds the contestants, and keeps each binary beside a note of its allocator's version.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::allocators::{Allocator, BASELINE, COREHEAP, GLIBC, Library};
-use crate::output_of;
-use crate::plan::Heat;
-use crate::suite::Kind;
+use crate::commands::{output_of, run};
+use crate::kind::Kind;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -43,14 +41,17 @@ pub struct Binary {
 }
 
 impl Binary {
-    pub fn path(&self) -> Result<PathBuf> {
+    pub fn file_name(&self) -> String {
         let name = self.allocator.binary;
-        let file = match self.kind {
+        match self.kind {
             Kind::Synthetic | Kind::Memory => name.into(),
             Kind::Application => format!("{name}-applications"),
             Kind::Preloaded | Kind::Loop => format!("lib{name}.so"),
-        };
-        Ok(target_folder()?.join("contestants").join(self.profile.name()).join(file))
+        }
+    }
+
+    pub fn path(&self) -> Result<PathBuf> {
+        Ok(target_folder()?.join("contestants").join(self.profile.name()).join(self.file_name()))
     }
 
     /// The file to preload. The system's allocator needs none.
@@ -80,7 +81,10 @@ impl Binary {
             Some(Library::Checkout) => _ = fs::copy(build_c_library(&checkout)?, &path)?,
             Some(Library::Crate(package)) if self.version().ok().as_ref() != Some(&version) => {
                 let mut script = Command::new(package_folder().join("preloaded/build-peer.sh"));
-                run(script.arg(self.allocator.name).arg(sources_of(package)?).arg(&path))?;
+                run(script
+                    .arg(self.allocator.name)
+                    .arg(sources_of(package, self.allocator.binary)?)
+                    .arg(&path))?;
             }
             Some(Library::Crate(_) | Library::System) => {}
         }
@@ -95,7 +99,7 @@ impl Binary {
         if name == BASELINE {
             build.arg("--manifest-path").arg(baseline_package(checkout)?);
         } else {
-            build.args(["--package", "contestants", "--features", name]);
+            build.args(["--no-default-features", "--features", name]);
         }
         if self.kind == Kind::Application {
             build.args(["--features", "applications"]);
@@ -110,24 +114,12 @@ impl Binary {
     }
 }
 
-pub fn build(heats: &[Heat], baseline: Option<&Path>) -> Result<()> {
-    let mut built = HashSet::new();
-    for heat in heats {
-        for binary in heat.allocators.iter().map(|allocator| heat.binary(allocator)) {
-            if built.insert(binary.path()?) {
-                binary.build(baseline)?;
-            }
-        }
-    }
-    Ok(())
-}
-
 /// Writes a package that links today's workloads with the coreheap in `checkout`, and returns its
 /// manifest. The lock file gives it the same versions of the libraries.
 fn baseline_package(checkout: &Path) -> Result<PathBuf> {
     let (here, folder) = (package_folder(), target_folder()?.join("baseline"));
     let workloads = here.join("workloads");
-    let main = here.join(format!("contestants/src/bin/{COREHEAP}.rs"));
+    let main = here.join(format!("contestants/{COREHEAP}.rs"));
     let manifest = format!(
         "package = {{ name = 'baseline', edition = '2024' }}\n\
          bin = [{{ name = '{BASELINE}', path = {main:?} }}]\n\
@@ -150,9 +142,10 @@ fn build_c_library(checkout: &Path) -> Result<PathBuf> {
     Ok(target.join("release/libcoreheap_malloc.so"))
 }
 
-/// Where Cargo has unpacked a dependency.
-fn sources_of(package: &str) -> Result<PathBuf> {
-    let metadata = output_of(cargo("metadata").args(["--format-version=1", "--all-features"]))?;
+/// Where Cargo has unpacked a dependency of `feature`.
+fn sources_of(package: &str, feature: &str) -> Result<PathBuf> {
+    let metadata =
+        output_of(cargo("metadata").args(["--format-version=1", "--features", feature]))?;
     let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
     let mut packages = metadata["packages"].as_array().into_iter().flatten();
     let found = packages.find(|known| known["name"] == package);
@@ -175,12 +168,6 @@ fn cargo(subcommand: &str) -> Command {
     let mut command = Command::new("cargo");
     command.arg(subcommand).current_dir(package_folder());
     command
-}
-
-fn run(command: &mut Command) -> Result<()> {
-    let status = command.status().with_context(|| format!("cannot start {command:?}"))?;
-    ensure!(status.success(), "{command:?} failed");
-    Ok(())
 }
 
 fn current_version(allocator: &Allocator, checkout: &Path) -> Result<String> {

@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::{env, fs};
 
-use crate::output_of;
+use crate::commands::output_of;
 
 /// Variables with these in their names change how some allocator is built or behaves.
 const SETTINGS: [&str; 6] =

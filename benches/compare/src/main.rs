@@ -2,7 +2,9 @@
 
 mod allocators;
 mod binaries;
+mod commands;
 mod generated;
+mod kind;
 mod machine;
 mod options;
 mod plan;
@@ -14,9 +16,7 @@ mod results;
 mod run;
 mod suite;
 
-use std::process::{Command, Output};
-
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::Parser;
 
 use options::Options;
@@ -43,7 +43,9 @@ fn main() -> Result<()> {
         if heats.iter().any(|heat| heat.kind.is_preloaded()) {
             preload::prepare()?;
         }
-        binaries::build(&heats, options.baseline.as_deref())?;
+        for binary in plan::binaries(&heats) {
+            binary.build(options.baseline.as_deref())?;
+        }
     }
     if options.build_only {
         return Ok(());
@@ -55,16 +57,4 @@ fn main() -> Result<()> {
     report::write(&results, &options.out)?;
     ensure!(failures.is_empty(), "these runs failed:\n{}", failures.join("\n"));
     Ok(())
-}
-
-/// Runs `command` and returns what it printed. A failure carries its error output.
-fn output_of(command: &mut Command) -> Result<String> {
-    let output = command.output().with_context(|| format!("cannot start {command:?}"))?;
-    printed(&output).with_context(|| format!("{command:?}"))
-}
-
-fn printed(output: &Output) -> Result<String> {
-    let errors = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "{}\n{}", output.status, errors.trim());
-    Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }

@@ -7,9 +7,10 @@ use std::time::Duration;
 use clap::Parser;
 use clap::builder::{PossibleValue, PossibleValuesParser};
 
-use crate::allocators::{ALLOCATORS, PORTABLE, PORTABLE_ALIAS};
+use crate::allocators::ALLOCATORS;
 use crate::binaries::Profile;
-use crate::suite::{self, GROUPS};
+use crate::kind::GROUPS;
+use crate::suite;
 
 /// Compares coreheap with other allocators. Lists are separated by commas.
 #[derive(Parser)]
@@ -117,10 +118,7 @@ fn workload_names() -> PossibleValuesParser {
 }
 
 fn allocator_names() -> PossibleValuesParser {
-    PossibleValuesParser::new(ALLOCATORS.iter().map(|allocator| {
-        let alias = (allocator.name == PORTABLE).then_some(PORTABLE_ALIAS);
-        PossibleValue::new(allocator.name).aliases(alias)
-    }))
+    PossibleValuesParser::new(ALLOCATORS.iter().map(|allocator| allocator.name))
 }
 
 fn positive(text: &str) -> Result<f64, &'static str> {

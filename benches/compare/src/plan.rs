@@ -1,13 +1,16 @@
 //! Turns the options into the list of what is run.
 
+use std::collections::HashSet;
+
 use workloads::available_cpus;
 
-use crate::allocators::{ALLOCATORS, Allocator, BASELINE, Runs, canonical};
+use crate::allocators::{ALLOCATORS, Allocator, BASELINE, Runs};
 use crate::binaries::{Binary, Profile};
+use crate::kind::{GROUPS, Kind};
 use crate::options::Options;
 use crate::programs::Program;
 use crate::results::Case;
-use crate::suite::{self, Entry, GROUPS, Kind};
+use crate::suite::{self, Entry};
 
 /// One case, and the allocators that run it in each round.
 pub struct Heat {
@@ -49,6 +52,13 @@ pub fn heats(options: &Options) -> Vec<Heat> {
     heats
 }
 
+/// All that the heats need built, each once.
+pub fn binaries(heats: &[Heat]) -> Vec<Binary> {
+    let all = heats.iter().flat_map(|heat| heat.allocators.iter().map(|one| heat.binary(one)));
+    let mut seen = HashSet::new();
+    all.filter(|binary| seen.insert((binary.profile.name(), binary.file_name()))).collect()
+}
+
 fn is_chosen(entry: &Entry, options: &Options) -> bool {
     let named = |name: &str| options.workloads.iter().any(|chosen| chosen == name);
     let is_default = options.workloads.is_empty() && entry.kind != Kind::Memory;
@@ -82,9 +92,31 @@ fn allocators(entry: &Entry, options: &Options) -> Vec<&'static Allocator> {
         ([], Runs::All) => true,
         ([], Runs::Speed) => entry.kind != Kind::Memory,
         ([], Runs::Only(workloads)) => workloads.contains(&entry.name),
-        (names, _) => names.iter().any(|name| canonical(name) == allocator.name),
+        (names, _) => names.iter().any(|name| name == allocator.name),
     };
     let can_run =
         |allocator: &&Allocator| allocator.library.is_some() || !entry.kind.is_preloaded();
     ALLOCATORS.iter().filter(is_chosen).filter(can_run).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+
+    fn built_for(arguments: &str) -> String {
+        let options = Options::parse_from(["compare"].into_iter().chain(arguments.split(' ')));
+        let mut names: Vec<_> = binaries(&heats(&options)).iter().map(Binary::file_name).collect();
+        names.sort();
+        names.join(" ")
+    }
+
+    #[test]
+    fn only_what_was_asked_for_is_built() {
+        let expected = "coreheap coreheap-applications coreheap-baseline \
+            coreheap-baseline-applications libcoreheap-baseline.so libcoreheap.so libmimalloc.so \
+            mimalloc mimalloc-applications";
+        assert_eq!(built_for("-a coreheap,coreheap-baseline,mimalloc -b old"), expected);
+    }
 }

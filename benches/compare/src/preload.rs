@@ -8,10 +8,10 @@ use anyhow::{Context, Result, ensure};
 use workloads::{Load, available_cpus};
 
 use crate::binaries::{Binary, package_folder, target_folder};
+use crate::commands::{output_of, printed};
 use crate::programs::Program;
 use crate::race::Finish;
 use crate::results::{Case, Measured};
-use crate::{output_of, printed};
 
 /// The system's own programs, without the user's settings and with the same hashes in each run.
 const ENVIRONMENT: [(&str, &str); 5] = [
@@ -99,7 +99,7 @@ mod tests {
     use super::*;
     use crate::allocators::ALLOCATORS;
     use crate::binaries::Profile;
-    use crate::suite::Kind;
+    use crate::kind::Kind;
 
     #[test]
     fn a_run_counts_only_with_the_right_output_from_the_right_allocator() {

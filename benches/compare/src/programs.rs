@@ -2,7 +2,7 @@
 
 use workloads::Threads;
 
-use crate::suite::Kind;
+use crate::kind::Kind;
 
 pub struct Program {
     pub name: &'static str,

@@ -6,7 +6,6 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::allocators::canonical;
 use crate::binaries::Profile;
 
 const FILE: &str = "results.jsonl";
@@ -89,9 +88,7 @@ impl Results {
             let place = || format!("{}, line {number}, is not a result", path.display());
             match serde_json::from_str::<Line<Run>>(line).with_context(place)? {
                 Line::Machine { machine } => results.add_machine(machine),
-                Line::Run(run) => {
-                    results.runs.push(Run { allocator: canonical(&run.allocator).into(), ..run })
-                }
+                Line::Run(run) => results.runs.push(run),
             }
         }
         Ok(results)

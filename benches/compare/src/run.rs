@@ -8,12 +8,13 @@ use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::allocators::Allocator;
+use crate::commands::{output_of, printed};
 use crate::options::Options;
-use crate::plan::Heat;
+use crate::plan::{self, Heat};
 use crate::preload::Job;
 use crate::programs::Program;
 use crate::results::{Measured, Results, Run};
-use crate::{machine, output_of, printed, race};
+use crate::{machine, race};
 
 /// Runs every heat once a round, so that a slow spell of the machine hits all allocators alike.
 /// Saves the results after each round, and returns the runs that failed.
@@ -75,10 +76,8 @@ pub fn progress_bar(steps: usize) -> Result<ProgressBar> {
 
 /// Fails before the first run rather than minutes later.
 fn check_ready(heats: &[Heat]) -> Result<()> {
-    for heat in heats {
-        for allocator in &heat.allocators {
-            heat.binary(allocator).version()?;
-        }
+    for binary in plan::binaries(heats) {
+        binary.version()?;
     }
     let needs_wrk = heats.iter().any(Heat::needs_wrk);
     ensure!(

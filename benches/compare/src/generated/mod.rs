@@ -1,5 +1,6 @@
 //! Runs generated workloads on coreheap and three peers, and lists where coreheap does worst.
 
+mod figures;
 mod report;
 
 use std::collections::BTreeMap;
@@ -7,35 +8,19 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
 use workloads::{Plan, ROUNDS};
 
-use crate::allocators::{ALLOCATORS, COREHEAP, GLIBC, JEMALLOC, REFERENCE};
+use self::figures::{Figures, PEERS, Row, SHORT_CALL_MS};
+use crate::allocators::{ALLOCATORS, COREHEAP};
 use crate::binaries::{Binary, Profile};
+use crate::commands::output_of;
+use crate::kind::Kind;
 use crate::options::Options;
 use crate::results::Measured;
-use crate::suite::Kind;
-use crate::{output_of, run};
+use crate::run;
 
-const PEERS: [&str; 3] = [GLIBC, JEMALLOC, REFERENCE];
 const RAW: &str = "generated.json";
 const REPORT: &str = "generated.md";
-/// No call this short is a stall. The peers' calls are timed only where coreheap has a longer one.
-const SHORT_CALL_MS: f64 = 1.0;
-
-/// One allocator on one seed. Each figure is the least of its runs.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Figures {
-    cpu_ms: f64,
-    /// Whether the run gave up early, so that `cpu_ms` is scaled up from a part of the work.
-    is_estimate: bool,
-    peak_mib: f64,
-    faults: u64,
-    longest_call_ms: Option<f64>,
-}
-
-/// The figures of one seed, by allocator.
-type Row = BTreeMap<String, Figures>;
 
 struct Contestant<'a> {
     name: &'static str,

@@ -7,7 +7,7 @@ use super::markdown::{figure, table};
 use super::plots::{Bars, Dots, Folder};
 use super::summary::{CPU_TIME, Metric, PEAK_MIB, Summary, TIME};
 use crate::allocators::{BASELINE, CONTROL, COREHEAP, GLIBC, PORTABLE};
-use crate::suite::Kind;
+use crate::kind::Kind;
 
 /// What is compared: a name, a file name, the figure and its unit.
 const MEASURES: [(&str, &str, Metric, &str); 2] =

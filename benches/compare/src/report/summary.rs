@@ -2,8 +2,9 @@
 
 use super::estimate::Estimate;
 use crate::allocators::{ALLOCATORS, CONTROL, REFERENCE};
+use crate::kind::Kind;
 use crate::results::{Case, Measured, Run};
-use crate::suite::{self, Kind};
+use crate::suite;
 
 /// One figure of a run.
 pub type Metric = fn(&Measured) -> f64;

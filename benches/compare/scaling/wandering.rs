@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 
 use machine::fake_cpus;
 
+use crate::usage::{cpu_time_ms, usage};
+
 const THREADS: usize = 2;
 const LIVE: usize = 16 << 20;
 const OPERATIONS_PER_STAY: usize = 5000;
@@ -60,11 +62,11 @@ pub fn measure(cpus: usize, scale: f64) -> [String; HEADINGS.len()] {
     let stays = (20_000.0 * scale).ceil() as usize;
     let threads = [0, 1].map(|index| thread::spawn(move || work(index, cpus, stays)));
     let _live: [_; THREADS] = threads.map(|thread| thread.join().expect("a thread failed"));
-    let usage = crate::usage();
+    let usage = usage();
     [
         format!("{:.1}", usage.ru_maxrss as f64 / 1024.0),
         usage.ru_minflt.to_string(),
-        format!("{:.2}", crate::cpu_time_ms(&usage) as f64 / 1000.0),
+        format!("{:.2}", cpu_time_ms(&usage) as f64 / 1000.0),
         format!("{:.2}", time_of_fork().as_secs_f64() * 1000.0),
     ]
 }

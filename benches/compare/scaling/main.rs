@@ -1,6 +1,7 @@
 //! Counts locks and shared writes on many pretended CPUs. `docs/scaling.md` has the method.
 
 mod counts;
+mod usage;
 mod wandering;
 
 use std::ffi::CStr;
@@ -10,6 +11,7 @@ use std::{env, thread};
 
 use lexopt::prelude::*;
 use machine::{fake_clock, fake_cpus};
+use usage::{cpu_time_ms, usage};
 use workloads::{Load, WORKLOADS, Workload};
 
 #[global_allocator]
@@ -45,20 +47,6 @@ static PRETEND: extern "C" fn() = {
     }
     pretend
 };
-
-fn usage() -> machine::rusage {
-    // SAFETY: the record is plain integers, and writable.
-    unsafe {
-        let mut usage = std::mem::zeroed();
-        machine::getrusage(machine::RUSAGE_SELF, &mut usage);
-        usage
-    }
-}
-
-fn cpu_time_ms(usage: &machine::rusage) -> u64 {
-    let ms = |time: machine::timeval| time.tv_sec as u64 * 1000 + time.tv_usec as u64 / 1000;
-    ms(usage.ru_utime) + ms(usage.ru_stime)
-}
 
 /// Moves the clock as if each of so many threads had had a real CPU: by the CPU time, shared among them.
 fn keep_time(threads: usize) -> ! {
