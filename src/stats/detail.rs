@@ -80,7 +80,7 @@ const IS_PER_CPU: bool = cfg!(not(tiny_backend));
 
 impl Detail {
     pub(crate) const MOST_ARENAS: usize = if IS_PER_CPU { 128 } else { 1 };
-    pub(crate) const MOST_CLASSES: usize = if IS_PER_CPU { 104 } else { 0 };
+    pub(crate) const MOST_CLASSES: usize = if IS_PER_CPU { 120 } else { 0 };
 
     pub(super) const EMPTY: Self = {
         let arena = ArenaRow {
