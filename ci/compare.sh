@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 source ci/toolchain.sh
-use_packages g++ gawk git jq lua5.4 perl python3 ruby sqlite3 wrk
+use_packages g++ gawk git jq lua5.4 perl python3 redis-server ruby sqlite3 wrk
 
 cargo run --example malloc_realloc -- --threads 1,3 --iterations 10000
 cargo test --profile dev -p benchmarks --benches
@@ -12,13 +12,14 @@ cargo test --profile dev -p benchmarks --benches
 cd benches/compare
 packages=(-p compare -p workloads)
 cargo fmt "${packages[@]}" --check
-cargo clippy "${packages[@]}" --all-targets --features applications,coreheap,dlmalloc,glibc,scaling \
+cargo clippy "${packages[@]}" --all-targets --features applications,held-out,coreheap,dlmalloc,glibc,scaling \
   -- -D warnings
 cargo test -p compare -p workloads
 # Unoptimised, the libraries build several times faster.
 export CARGO_PROFILE_RELEASE_OPT_LEVEL=0
 cargo run -- --allocators coreheap,coreheap-control,glibc --rounds 1 --scale 0.01 --out target/smoke \
   --workloads synthetic,applications,preloaded,loops,memory
+cargo run -- --allocators glibc --rounds 1 --scale 0.01 --out target/smoke --append --workloads held-out
 cargo run -- --allocators coreheap --baseline ../.. --rounds 1 --scale 0.01 --out target/smoke --append \
   --workloads batches --profiles release,timed
 grep -q 'Longest call' target/smoke/report.md

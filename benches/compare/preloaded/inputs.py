@@ -46,4 +46,22 @@ def history():
             print(f"M 644 inline part{number % 12}/file{number}.txt\ndata {len(text)}\n{text}")
 
 
-{"orders": orders, "log": log, "history": history}[sys.argv[1]]()
+def redis():
+    """Requests whose replies do not depend on the order of a hash table. They leave the server empty."""
+
+    def send(*parts):
+        print(f"*{len(parts)}", *(f"${len(str(part))}\r\n{part}" for part in parts), sep="\r\n", end="\r\n")
+
+    for number in range(12_000):
+        user, article, tag = words(3)
+        page = f"page:{dice.randrange(number + 1)}"
+        send("SET", f"page:{number}", " ".join(words(int(2 ** dice.uniform(0, 8)))))
+        send("HSET", f"user:{user}", article, " ".join(words(dice.randint(1, 12))))
+        send("RPUSH", f"feed:{tag}", *words(3))
+        send("ZADD", f"rank:{len(user)}", dice.randrange(10_000), f"{article}:{number}")
+        send("SADD", f"tag:{tag}", page)
+        send(*dice.choice([("GET", page), ("DEL", page), ("APPEND", page, article), ("LRANGE", f"feed:{tag}", 0, 9)]))
+    send("FLUSHALL")
+
+
+{"redis": redis, "orders": orders, "log": log, "history": history}[sys.argv[1]]()

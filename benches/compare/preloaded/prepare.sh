@@ -21,6 +21,7 @@ g++ -E unit.cpp -o unit.ii
 
 python3 "$here/inputs.py" orders >orders.json
 python3 "$here/inputs.py" log >access.log
+python3 "$here/inputs.py" redis >redis.requests
 git init -q --bare -b main history.git
 python3 "$here/inputs.py" history | git -C history.git fast-import --quiet
 git -C history.git repack -adfq --threads=1

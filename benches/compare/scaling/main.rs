@@ -12,7 +12,7 @@ use std::{env, thread};
 use lexopt::prelude::*;
 use machine::{fake_clock, fake_cpus};
 use usage::{cpu_time_ms, usage};
-use workloads::{Load, WORKLOADS, Workload};
+use workloads::{Group, Load, WORKLOADS, Workload};
 
 #[global_allocator]
 static ALLOC: whitebox::CoreHeap = whitebox::CoreHeap;
@@ -105,7 +105,7 @@ fn run() -> Result<(), Box<dyn std::error::Error>> {
         return Err("--cpus takes 1 to 1024, and --scale a number above 0".into());
     }
     if chosen.is_empty() {
-        chosen.extend(WORKLOADS);
+        chosen.extend(WORKLOADS.iter().filter(|workload| workload.group != Group::HeldOut));
     }
     if let Ok(cpus) = env::var(CPUS.to_str()?) {
         let cpus: usize = cpus.parse()?;

@@ -32,8 +32,8 @@ impl Profile {
     }
 }
 
-/// A program with the allocator linked in, or for the preloaded kinds a shared library. The
-/// applications have a program of their own, so that the other is small and links quickly.
+/// A program with the allocator linked in, or for the preloaded kinds a shared library. A kind
+/// that needs a feature has a program of its own, so that the plain one is small and links quickly.
 pub struct Binary {
     pub allocator: &'static Allocator,
     pub profile: Profile,
@@ -43,10 +43,10 @@ pub struct Binary {
 impl Binary {
     pub fn file_name(&self) -> String {
         let name = self.allocator.binary;
-        match self.kind {
-            Kind::Synthetic | Kind::Memory => name.into(),
-            Kind::Application => format!("{name}-applications"),
-            Kind::Preloaded | Kind::Loop => format!("lib{name}.so"),
+        match self.kind.feature() {
+            _ if self.kind.is_preloaded() => format!("lib{name}.so"),
+            Some(feature) => format!("{name}-{feature}"),
+            None => name.into(),
         }
     }
 
@@ -54,9 +54,13 @@ impl Binary {
         Ok(target_folder()?.join("contestants").join(self.profile.name()).join(self.file_name()))
     }
 
-    /// The file to preload. The system's allocator needs none.
-    pub fn library(&self) -> Result<Option<PathBuf>> {
-        (self.allocator.library != Some(Library::System)).then(|| self.path()).transpose()
+    /// The file to preload. That is glibc too, for a program that is linked to another allocator.
+    pub fn library(&self) -> Result<PathBuf> {
+        if self.allocator.library == Some(Library::System) {
+            Ok("libc.so.6".into())
+        } else {
+            self.path()
+        }
     }
 
     /// The allocator's version when the binary was built.
@@ -101,8 +105,8 @@ impl Binary {
         } else {
             build.args(["--no-default-features", "--features", name]);
         }
-        if self.kind == Kind::Application {
-            build.args(["--features", "applications"]);
+        if let Some(feature) = self.kind.feature() {
+            build.args(["--features", feature]);
         }
         match self.profile {
             Profile::Release => &mut build,
@@ -123,7 +127,9 @@ fn baseline_package(checkout: &Path) -> Result<PathBuf> {
     let manifest = format!(
         "package = {{ name = 'baseline', edition = '2024' }}\n\
          bin = [{{ name = '{BASELINE}', path = {main:?} }}]\n\
-         features = {{ applications = ['workloads/applications'], timed = [] }}\n\
+         features.applications = ['workloads/applications']\n\
+         features.held-out = ['workloads/held-out']\n\
+         features.timed = []\n\
          dependencies = {{ coreheap.path = {checkout:?}, workloads.path = {workloads:?} }}\n\
          [workspace]\n"
     );

@@ -11,6 +11,7 @@ mod plan;
 mod preload;
 mod programs;
 mod race;
+mod redis;
 mod report;
 mod results;
 mod run;
@@ -20,6 +21,7 @@ use anyhow::{Result, ensure};
 use clap::Parser;
 
 use options::Options;
+use programs::Program;
 use results::Results;
 
 fn main() -> Result<()> {
@@ -40,9 +42,7 @@ fn main() -> Result<()> {
     let heats = plan::heats(&options);
     ensure!(!heats.is_empty(), "these allocators and profiles run none of these workloads");
     if !options.no_build {
-        if heats.iter().any(|heat| heat.kind.is_preloaded()) {
-            preload::prepare()?;
-        }
+        preload::prepare(heats.iter().filter_map(|heat| Program::named(&heat.case.workload)))?;
         for binary in plan::binaries(&heats) {
             binary.build(options.baseline.as_deref())?;
         }

@@ -15,7 +15,7 @@ use crate::suite;
 /// Compares coreheap with other allocators. Lists are separated by commas.
 #[derive(Parser)]
 pub struct Options {
-    /// Workloads or groups of them [default: all but memory]
+    /// Workloads or groups of them [default: all but held-out and memory]
     #[arg(short, long, value_delimiter = ',', value_parser = workload_names())]
     pub workloads: Vec<String>,
 

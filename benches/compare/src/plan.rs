@@ -61,7 +61,7 @@ pub fn binaries(heats: &[Heat]) -> Vec<Binary> {
 
 fn is_chosen(entry: &Entry, options: &Options) -> bool {
     let named = |name: &str| options.workloads.iter().any(|chosen| chosen == name);
-    let is_default = options.workloads.is_empty() && entry.kind != Kind::Memory;
+    let is_default = options.workloads.is_empty() && entry.kind.is_default();
     is_default || named(entry.name) || GROUPS.iter().any(|one| one.0 == entry.kind && named(one.1))
 }
 
@@ -118,5 +118,6 @@ mod tests {
             coreheap-baseline-applications libcoreheap-baseline.so libcoreheap.so libmimalloc.so \
             mimalloc mimalloc-applications";
         assert_eq!(built_for("-a coreheap,coreheap-baseline,mimalloc -b old"), expected);
+        assert_eq!(built_for("-a glibc -w held-out"), "glibc-held-out");
     }
 }

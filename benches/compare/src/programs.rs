@@ -15,6 +15,13 @@ pub struct Program {
     pub command: &'static str,
     /// Operations for each busy CPU at scale 1.
     pub count: usize,
+    /// A script in `preloaded/` that makes it ready, in the programs' folder.
+    pub setup: Option<&'static str>,
+    /// A library that sends the calls of an allocator inside the program to `malloc`.
+    pub adapter: Option<&'static str>,
+    /// It is a redis server on `{socket}`. It gets the requests in this file once for each operation,
+    /// and its replies count as its output.
+    pub requests: Option<&'static str>,
 }
 
 const fn program(
@@ -23,7 +30,17 @@ const fn program(
     command: &'static str,
     count: usize,
 ) -> Program {
-    Program { name, about, kind: Kind::Preloaded, threads: Threads::Fixed(&[1]), command, count }
+    Program {
+        name,
+        about,
+        kind: Kind::Preloaded,
+        threads: Threads::Fixed(&[1]),
+        command,
+        count,
+        setup: None,
+        adapter: None,
+        requests: None,
+    }
 }
 
 impl Program {
@@ -78,6 +95,28 @@ pub const PROGRAMS: &[Program] = &[
         "sqlite3 -bail -cmd .param\tset\t@passes\t{count} :memory: .read\torders.sql",
         5,
     ),
+    Program {
+        setup: Some("duckdb.sh"),
+        adapter: Some("duckdb.so"),
+        ..program(
+            "duckdb",
+            "duckdb loads JSON, indexes it and joins it, in memory; per copy of the data",
+            "duckdb/bin/duckdb -bail -init /dev/null -cmd SET\tthreads={threads} \
+             -cmd SET\tVARIABLE\tpasses={count}*{threads} -f orders.duckdb",
+            8,
+        )
+        .on(Threads::PerCpu)
+    },
+    Program {
+        setup: Some("redis.sh"),
+        requests: Some("redis.requests"),
+        ..program(
+            "redis",
+            "redis fills, reads and drops strings, hashes, lists and sorted sets; per pass",
+            "redis-server redis.conf --unixsocket {socket}",
+            3,
+        )
+    },
     program(
         "git-log",
         "git prints a history with its patches; per commit",

@@ -25,7 +25,9 @@ pub fn interleaved(
 ) -> Result<Vec<String>> {
     check_ready(heats)?;
     let job = |heat: &Heat| {
-        Program::named(&heat.case.workload).map(|program| Job::new(program, &heat.case)).transpose()
+        Program::named(&heat.case.workload)
+            .map(|program| Job::new(program, &heat.case, options.time_limit()))
+            .transpose()
     };
     let jobs = heats.iter().map(job).collect::<Result<Vec<_>>>()?;
     results.add_machine(machine::describe());
@@ -127,22 +129,18 @@ fn measure_preloaded(
     allocators: &[&'static Allocator],
     options: &Options,
 ) -> Result<Vec<Result<Measured>>> {
-    let command = |&allocator: &&'static Allocator| -> Result<Command> {
-        let mut command = job.command(&heat.binary(allocator))?;
-        command.envs(allocator.environment.iter().copied());
-        Ok(command)
-    };
+    let binaries: Vec<_> = allocators.iter().map(|allocator| heat.binary(allocator)).collect();
     let mut finishes = Vec::new();
-    for racers in allocators.chunks(if options.no_turns { 1 } else { allocators.len() }) {
-        let commands = racers.iter().map(command).collect::<Result<_>>()?;
-        finishes.extend(race::run(commands, options.time_limit()));
+    for racers in binaries.chunks(if options.no_turns { 1 } else { binaries.len() }) {
+        let racers: Vec<_> = racers.iter().map(Some).collect();
+        finishes.extend(job.race(&racers, options.time_limit())?);
     }
-    let measured = |(finish, &allocator): (Result<race::Finish>, _)| {
+    let measured = |(finish, binary): (Result<race::Finish>, _)| {
         let finish = finish?;
         let seconds = finish.running_time.as_secs_f64();
-        Ok(Measured { seconds, ..job.measured(&heat.binary(allocator), &finish)? })
+        Ok(Measured { seconds, ..job.measured(binary, &finish)? })
     };
-    Ok(finishes.into_iter().zip(allocators).map(measured).collect())
+    Ok(finishes.into_iter().zip(&binaries).map(measured).collect())
 }
 
 /// A command that runs `program` until the timeout at most.

@@ -16,7 +16,11 @@ pub struct Entry {
 pub fn entries() -> impl Iterator<Item = Entry> {
     let entry = |name, about, kind, threads| Entry { name, about, kind, threads };
     let rust = WORKLOADS.iter().map(move |one| {
-        let kind = if one.group == Group::Synthetic { Kind::Synthetic } else { Kind::Application };
+        let kind = match one.group {
+            Group::Synthetic => Kind::Synthetic,
+            Group::Application => Kind::Application,
+            Group::HeldOut => Kind::HeldOut,
+        };
         entry(one.name, one.about, kind, Some(one.threads))
     });
     let programs =

@@ -16,12 +16,14 @@ const MEASURES: [(&str, &str, Metric, &str); 2] =
 /// The workloads that every allocator runs.
 const RUST: &[Kind] = &[Kind::Synthetic, Kind::Application];
 
-const MEANS: [(&str, &[Kind]); 5] = [
+const MEANS: [(&str, &[Kind]); 7] = [
     ("Mean, all Rust workloads", RUST),
+    ("Mean, Rust loops", &[Kind::Synthetic]),
     ("Mean, Rust libraries", &[Kind::Application]),
     ("Mean, preloaded programs", &[Kind::Preloaded]),
     ("Mean, libraries and programs", &[Kind::Application, Kind::Preloaded]),
     ("Mean, C and C++ loops", &[Kind::Loop]),
+    ("Mean, held-out programs", &[Kind::HeldOut]),
 ];
 
 /// A case or a mean: its name, the reference's own figure, and each allocator's ratio to that.

@@ -5,6 +5,8 @@ use crate::applications::{
     configuration, index, interpreter, json, maps, numbers, pages, patterns, server, syntax,
     versions,
 };
+#[cfg(feature = "held-out")]
+use crate::held_out::{graphql, jq, shaders};
 use crate::synthetic::{
     batches, columns, false_sharing, growth, malloc_realloc, replacement, threads,
 };
@@ -27,6 +29,8 @@ pub enum Group {
     Synthetic,
     /// A real library or the server. Panics without the feature `applications`.
     Application,
+    /// A real program that coreheap is not tuned on. Panics without the feature `held-out`.
+    HeldOut,
 }
 
 /// The thread counts at which a workload runs unless others are asked for.
@@ -46,13 +50,13 @@ impl Threads {
     }
 }
 
-/// Keeps an application in the list when its code is not built.
-macro_rules! application {
-    ($run:path) => {{
-        #[cfg(feature = "applications")]
+/// Keeps a workload in the list when its code is not built.
+macro_rules! with_feature {
+    ($feature:literal, $run:path) => {{
+        #[cfg(feature = $feature)]
         let run = $run;
-        #[cfg(not(feature = "applications"))]
-        let run = |_| panic!("this workload needs a build with the feature `applications`");
+        #[cfg(not(feature = $feature))]
+        let run = |_| panic!("this workload needs a build with the feature `{}`", $feature);
         run
     }};
 }
@@ -149,90 +153,111 @@ pub const WORKLOADS: &[Workload] = &[
         about: "serde_json parses, clones and prints; per record",
         group: Group::Application,
         threads: Threads::PerCpu,
-        run: application!(json::run),
+        run: with_feature!("applications", json::run),
     },
     Workload {
         name: "syn",
         about: "syn parses a source file and prints it; per item",
         group: Group::Application,
         threads: ONE,
-        run: application!(syntax::run),
+        run: with_feature!("applications", syntax::run),
     },
     Workload {
         name: "regex",
         about: "regex compiles patterns and searches with them; per pattern",
         group: Group::Application,
         threads: ONE,
-        run: application!(patterns::run),
+        run: with_feature!("applications", patterns::run),
     },
     Workload {
         name: "string-maps",
         about: "hash maps and B-trees of strings; per entry",
         group: Group::Application,
         threads: Threads::PerCpu,
-        run: application!(maps::run),
+        run: with_feature!("applications", maps::run),
     },
     Workload {
         name: "toml",
         about: "toml parses and prints; per service",
         group: Group::Application,
         threads: ONE,
-        run: application!(configuration::toml),
+        run: with_feature!("applications", configuration::toml),
     },
     Workload {
         name: "yaml",
         about: "yaml-rust2 parses and prints; per service",
         group: Group::Application,
         threads: Threads::PerCpu,
-        run: application!(configuration::yaml),
+        run: with_feature!("applications", configuration::yaml),
     },
     Workload {
         name: "markdown",
         about: "pulldown-cmark renders a site; per page",
         group: Group::Application,
         threads: ONE,
-        run: application!(pages::markdown),
+        run: with_feature!("applications", pages::markdown),
     },
     Workload {
         name: "templates",
         about: "minijinja fills in a template that the threads share; per page",
         group: Group::Application,
         threads: Threads::PerCpu,
-        run: application!(pages::templates),
+        run: with_feature!("applications", pages::templates),
     },
     Workload {
         name: "rhai",
         about: "the rhai interpreter groups orders by customer; per order",
         group: Group::Application,
         threads: ONE,
-        run: application!(interpreter::run),
+        run: with_feature!("applications", interpreter::run),
     },
     Workload {
         name: "big-numbers",
         about: "num-bigint computes Pascal's triangle and a factorial; per pair",
         group: Group::Application,
         threads: ONE,
-        run: application!(numbers::run),
+        run: with_feature!("applications", numbers::run),
     },
     Workload {
         name: "persistent-maps",
         about: "rpds edits two maps and keeps 2,000 versions; per edit",
         group: Group::Application,
         threads: ONE,
-        run: application!(versions::run),
+        run: with_feature!("applications", versions::run),
     },
     Workload {
         name: "parallel-index",
         about: "rayon builds an inverted index; per document",
         group: Group::Application,
         threads: Threads::PerCpu,
-        run: application!(index::run),
+        run: with_feature!("applications", index::run),
     },
     Workload {
         name: "server",
         about: "tokio and hyper serve JSON to wrk on loopback; per request",
         group: Group::Application,
         threads: Threads::PerCpu,
-        run: application!(server::run),
+        run: with_feature!("applications", server::run),
+    },
+    Workload {
+        name: "graphql",
+        about: "apollo-compiler lints a GraphQL schema and its queries; per type",
+        group: Group::HeldOut,
+        threads: ONE,
+        run: with_feature!("held-out", graphql::run),
+    },
+    Workload {
+        name: "shaders",
+        about: "naga checks the types of a shader; per function",
+        group: Group::HeldOut,
+        threads: Threads::PerCpu,
+        run: with_feature!("held-out", shaders::run),
+    },
+    Workload {
+        name: "jaq",
+        about: "jaq groups JSON orders and adds them up; per order",
+        group: Group::HeldOut,
+        threads: ONE,
+        run: with_feature!("held-out", jq::run),
     },
 ];

@@ -19,6 +19,8 @@ mod block;
 mod catalog;
 mod command;
 mod generated;
+#[cfg(feature = "held-out")]
+mod held_out;
 mod load;
 mod memory;
 mod process;
