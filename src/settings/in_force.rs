@@ -198,10 +198,13 @@ impl InForce {
         }
     }
 
-    /// The cgroup's files are read only if a limit depends on them.
+    /// The cgroup's files are read only if a limit depends on them. If they cannot be, as after a
+    /// `chroot`, the last reading stays.
     fn read_cgroup(&self, asked: &Config) {
-        if self.limits(asked).depend_on_cgroup() {
-            self.cgroup.set(cgroup::memory_limit());
+        if self.limits(asked).depend_on_cgroup()
+            && let Some(limit) = cgroup::memory_limit()
+        {
+            self.cgroup.set(Some(limit));
         }
         self.update_limits(asked);
     }
