@@ -346,3 +346,23 @@ fn the_table_can_be_ordered_by_live_bytes() {
         assert!(words[14].ends_with("leak"), "{table}");
     });
 }
+
+#[test]
+fn a_program_that_is_started_adds_its_id_to_the_name_and_one_that_takes_over_does_not() {
+    use std::os::unix::process::CommandExt;
+    let (names, _) = files_of("heap", ("UNRELATED", ""), || {
+        let mut again = process::Command::new(env::current_exe().unwrap());
+        again.args(env::args_os().skip(1));
+        match env::var("ROLE").as_deref() {
+            Err(_) => panic!("{}", again.env("ROLE", "service").exec()),
+            Ok("service") => {
+                let mut helper = again.env("ROLE", "helper").spawn().unwrap();
+                assert!(helper.wait().unwrap().success());
+                wait_for(&directory().join(format!("heap.{}", helper.id())));
+                assert!(!directory().join("heap").exists());
+            }
+            Ok(_) => {}
+        }
+    });
+    assert!(names.len() == 2 && names[0] == "heap", "{names:?}");
+}

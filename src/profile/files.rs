@@ -1,7 +1,7 @@
 //! The files that `COREHEAP_PROFILE` asks for.
 
 use core::fmt;
-use std::ffi::OsStr;
+use std::ffi::{CStr, OsStr};
 use std::fs::{self, File};
 use std::io::{self, Cursor, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -10,7 +10,7 @@ use super::mappings::LONGEST_PATH;
 use super::report::Profile;
 use super::sampling::{self, MappedVec, Pages};
 use crate::sync::Lock;
-use crate::sys::{exit, loader, message};
+use crate::sys::{exit, loader, message, process};
 
 /// Never held while a file is open, since `fork` waits for it.
 pub(super) static FILES: Lock<Files> = Lock::new(Files::NONE);
@@ -30,13 +30,25 @@ pub(super) struct Files {
     directory: MappedVec<u8>,
     /// Empty if no file is asked for.
     name: MappedVec<u8>,
+    /// Whether the name is another process's, so that this one adds its id to it.
+    is_inherited: bool,
     written: u64,
 }
 
+/// In the variable, this and a process's id come after a name that is that process's.
+const OWNER_MARK: &[u8] = b"%o";
+
 /// Starts to sample for files of this name. It allocates nothing.
 pub(crate) fn arrange(name: &[u8]) {
+    let (name, owner) = split_owner(name);
     match Files::named(name) {
-        Some(files) => {
+        Some(mut files) => {
+            if !files.has_own_name() {
+                files.is_inherited = owner.is_some_and(|owner| owner != exit::process_id());
+                if owner.is_none() {
+                    claim(name);
+                }
+            }
             *FILES.lock() = files;
             sampling::start();
         }
@@ -44,10 +56,34 @@ pub(crate) fn arrange(name: &[u8]) {
     }
 }
 
+fn split_owner(value: &[u8]) -> (&[u8], Option<u32>) {
+    let digits = value.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+    let (start, id) = value.split_at(value.len() - digits);
+    let id = str::from_utf8(id).ok().and_then(|id| id.parse().ok());
+    start.strip_suffix(OWNER_MARK).filter(|_| id.is_some()).map_or((value, None), |name| (name, id))
+}
+
+/// Marks the name as this process's, in the environment that the programs it starts will inherit.
+/// A program that replaces it by `exec` has the same id, and so takes the name over.
+fn claim(name: &[u8]) -> Option<()> {
+    const START: &[u8] = b"COREHEAP_PROFILE=";
+    /// Room for the mark, the id and a NUL.
+    const END: usize = 16;
+    let (mut entry, len) = (MappedVec::new_in(Pages), START.len() + name.len() + END);
+    entry.try_reserve(len).ok()?;
+    entry.resize(len, 0);
+    let entry = entry.leak();
+    let mut rest = &mut *entry;
+    [START, name, OWNER_MARK].iter().try_for_each(|part| rest.write_all(part)).ok()?;
+    write!(rest, "{}", exit::process_id()).ok()?;
+    process::replace_variable(CStr::from_bytes_until_nul(entry).ok()?);
+    Some(())
+}
+
 /// For the child of a `fork`. Returns whether it writes files too, which takes a name of its own.
 pub(crate) fn continue_in_child() -> bool {
     let mut files = FILES.lock();
-    let has_own_name = files.name.windows(2).any(|pair| pair == b"%p");
+    let has_own_name = files.has_own_name();
     if has_own_name {
         files.written = 0;
     } else {
@@ -134,8 +170,17 @@ fn create_draft(path: &mut StackPath) -> Option<File> {
 }
 
 impl Files {
-    const NONE: Self =
-        Self { directory: MappedVec::new_in(Pages), name: MappedVec::new_in(Pages), written: 0 };
+    const NONE: Self = Self {
+        directory: MappedVec::new_in(Pages),
+        name: MappedVec::new_in(Pages),
+        is_inherited: false,
+        written: 0,
+    };
+
+    /// Whether the name differs for each process.
+    fn has_own_name(&self) -> bool {
+        self.name.windows(2).any(|pair| pair == b"%p")
+    }
 
     fn named(name: &[u8]) -> Option<Self> {
         let mut files = Self::NONE;
@@ -168,6 +213,7 @@ impl Files {
                 [b'%', b'p', rest @ ..] => write!(path, "{}", exit::process_id()).map(|()| rest),
                 [b'%', b'n', rest @ ..] => write!(path, "{}", self.written).map(|()| rest),
                 [byte, rest @ ..] => path.write_all(&[*byte]).map(|()| rest),
+                [] if self.is_inherited => return write!(path, ".{}", exit::process_id()),
                 [] => return Ok(()),
             }?;
         }

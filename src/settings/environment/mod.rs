@@ -1,6 +1,7 @@
 //! Finding out what was asked for: the value of `configure!`, and over it the environment.
 
 pub(crate) mod linked;
+mod names;
 pub(crate) mod parse;
 mod profile;
 #[cfg(all(target_os = "linux", not(plain_posix)))]
@@ -23,6 +24,9 @@ use crate::sys::cpu;
 
 /// The program's defaults, with the environment over them.
 pub(crate) fn read(complaints: Complaints) -> Config {
+    if complaints == Complaints::Print {
+        names::warn_of_unknown();
+    }
     let defaults = linked::config();
     let heap_count = heap_count(complaints, &defaults).or(defaults.heap_count);
     let cache = complaints.read(

@@ -5,7 +5,9 @@ use core::{ptr, slice};
 
 use windows_sys::Win32::Storage::FileSystem::WriteFile;
 use windows_sys::Win32::System::Console::{GetStdHandle, STD_ERROR_HANDLE};
-use windows_sys::Win32::System::Environment::GetEnvironmentVariableA;
+use windows_sys::Win32::System::Environment::{
+    FreeEnvironmentStringsA, GetEnvironmentStrings, GetEnvironmentVariableA,
+};
 
 use super::{keeping_last_error, memory};
 use crate::sys::Purpose;
@@ -29,6 +31,25 @@ pub(crate) fn with_variable<T>(name: &CStr, read: impl FnOnce(&[u8]) -> T) -> Op
         memory::unmap(buffer, size);
         result
     }
+}
+
+/// Shows the name of each variable, in capitals, since letter case makes no difference here.
+pub(crate) fn for_each_variable_name(visit: &mut dyn FnMut(&[u8])) {
+    // SAFETY: the block is null, or a copy of ours that holds C strings up to an empty one.
+    keeping_last_error(|| unsafe {
+        let block = GetEnvironmentStrings();
+        if block.is_null() {
+            return;
+        }
+        let mut entry = block;
+        while let len @ 1.. = CStr::from_ptr(entry.cast()).count_bytes() {
+            let text = slice::from_raw_parts_mut(entry, len);
+            text.make_ascii_uppercase();
+            text.split(|&byte| byte == b'=').take(1).for_each(&mut *visit);
+            entry = entry.add(len + 1);
+        }
+        FreeEnvironmentStringsA(block);
+    });
 }
 
 /// Writes as much of `bytes` as stderr will take.

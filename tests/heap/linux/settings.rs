@@ -16,6 +16,7 @@ pub fn cases() -> Vec<Case> {
             bad_values_get_one_line,
             odd_bytes_stay_on_their_line,
             each_bad_variable_gets_its_own_line,
+            an_unknown_name_gets_the_nearest,
         ],
     ]
 }
@@ -120,4 +121,19 @@ fn each_bad_variable_gets_its_own_line() {
     let stderr = stderr_with(&VARIABLES.map(|(name, _, values)| (name, values[0].as_bytes())));
     let names = stderr.lines().map(|line| line.strip_prefix("coreheap: ")?.split('=').next());
     assert!(names.eq(VARIABLES.map(|(name, ..)| Some(name))), "{stderr}");
+}
+
+fn an_unknown_name_gets_the_nearest() {
+    for (name, nearest) in [
+        ("COREHEAP_HARDLIMIT", "COREHEAP_HARD_LIMIT"),
+        ("COREHEAP_HEAP_COUNT", "HEAP_COUNT"),
+        ("COREHEAP_SOFT_LIMIT", "COREHEAP_LIMIT"),
+        ("COREHEAP_DECAY_MS", "COREHEAP_DECAY"),
+        ("COREHEAP_PROFILE_INTERVALL", "COREHEAP_PROFILE_INTERVAL"),
+        ("coreheap_stats", "COREHEAP_STATS"),
+    ] {
+        let line = format!("coreheap: {name} is not a setting; the nearest is {nearest}\n");
+        assert_eq!(stderr_with(&[(name, b"1")]), line);
+    }
+    assert_eq!(stderr_with(&[("COREHEAPS", b"1"), ("MY_COREHEAP_LIMIT", b"1")]), "");
 }
