@@ -1,6 +1,19 @@
 //! The one heap of the process, and its ties to the process: set-up, `fork`, our threads, reports.
 
 pub(crate) mod controls;
+#[cfg(all(feature = "override", target_os = "linux"))]
+mod dismissal;
+/// Only as libc's `malloc` can the heap see the calls that dismiss its thread.
+#[cfg(not(all(feature = "override", target_os = "linux")))]
+mod dismissal {
+    pub(super) use crate::sys::clock::sleep_ms;
+
+    pub(super) fn note_thread() {}
+
+    pub(super) fn is_under_way() -> bool {
+        false
+    }
+}
 mod fork;
 mod library;
 mod purger;

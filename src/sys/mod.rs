@@ -30,7 +30,7 @@ mod linux;
 #[cfg(all(feature = "profile-core", target_os = "linux"))]
 pub(crate) use linux::loader;
 #[cfg(all(feature = "override", target_os = "linux"))]
-pub(crate) use linux::{as_malloc, callers};
+pub(crate) use linux::{as_malloc, callers, lone_thread};
 #[cfg(all(unix, not(any(no_os, plain_posix))))]
 pub(crate) use linux::{cgroup, signal};
 #[cfg(target_os = "macos")]

@@ -14,8 +14,11 @@ pub(crate) mod futex;
 pub(crate) mod loader;
 #[cfg(all(target_env = "gnu", not(target_feature = "crt-static")))]
 pub(super) mod loader_locks;
+#[cfg(feature = "override")]
+pub(crate) mod lone_thread;
 pub(super) mod nodes;
 pub(super) mod paging;
+mod privileges;
 mod procfs;
 #[cfg(not(no_rseq))]
 pub(crate) mod rseq;
@@ -25,6 +28,7 @@ pub(crate) mod signal;
 use core::ffi::CStr;
 
 use super::unix::keeping_errno;
+pub(super) use privileges::is_like_main;
 pub(super) use procfs::other_threads;
 
 /// It is read without entering the kernel, or even the processor's counter.

@@ -30,7 +30,7 @@ pub(in crate::sys) fn other_threads() -> Option<OtherThreads> {
     // The folder has two links, and one for each thread.
     let others = links_to(c"/proc/self/task")?.checked_sub(3)?;
     // A main thread that has called `pthread_exit` is still counted, but has no root any more.
-    let main_has_ended = others != 0 && !can_read_link(c"/proc/self/root");
+    let main_has_ended = others != 0 && !read_link(c"/proc/self/root", &mut [0]);
     Some(OtherThreads { count: others - usize::from(main_has_ended), main_has_ended })
 }
 
@@ -57,13 +57,11 @@ fn links_to(path: &CStr) -> Option<usize> {
     }
 }
 
-fn can_read_link(path: &CStr) -> bool {
-    let mut first = 0u8;
-    // SAFETY: the path is a C string, and one byte is writable.
-    unsafe {
-        libc::syscall(libc::SYS_readlinkat, libc::AT_FDCWD, path.as_ptr(), &raw mut first, 1usize)
-            > 0
-    }
+/// Reads the start of a symbolic link, and returns whether it could.
+pub(super) fn read_link(path: &CStr, text: &mut [u8]) -> bool {
+    let (start, len) = (text.as_mut_ptr(), text.len());
+    // SAFETY: the path is a C string, and `text` is writable for its length.
+    unsafe { libc::syscall(libc::SYS_readlinkat, libc::AT_FDCWD, path.as_ptr(), start, len) > 0 }
 }
 
 pub(super) fn possible_cpus() -> Option<usize> {

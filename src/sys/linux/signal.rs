@@ -1,6 +1,6 @@
 //! Waking a thread of ours with a signal that the user has chosen.
 
-use core::ffi::{c_int, c_long};
+use core::ffi::c_int;
 use core::sync::atomic::{AtomicU32, Ordering};
 use core::{mem, ptr};
 
@@ -98,12 +98,7 @@ fn our_handler() -> libc::sighandler_t {
 
 /// Sleeps for at most `ms`, and returns whether the signal has come since the last call.
 pub(crate) fn wait(ms: u32) -> bool {
-    let time = [(ms / 1000) as c_long, (ms % 1000 * 1_000_000) as c_long];
-    let operation = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
-    // SAFETY: the word is static, and `time` is the `timespec` that this call takes.
-    keeping_errno(|| unsafe {
-        libc::syscall(libc::SYS_futex, HAS_ARRIVED.as_ptr(), operation, 0, &raw const time)
-    });
+    futex::wait_ms(&HAS_ARRIVED, 0, ms);
     HAS_ARRIVED.swap(0, Ordering::Relaxed) != 0
 }
 

@@ -48,6 +48,11 @@ pub(super) fn other_threads() -> Option<OtherThreads> {
     None
 }
 
+/// The threads of a process share their privileges.
+pub(super) fn is_like_main() -> bool {
+    true
+}
+
 /// A new thread keeps what it inherits.
 pub(super) mod scheduling {
     pub(in crate::sys) fn note_process_cpus() {}

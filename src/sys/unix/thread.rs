@@ -1,5 +1,6 @@
 //! Threads: telling them apart, counting them, and starting one.
 
+use core::cell::UnsafeCell;
 use core::ffi::{CStr, c_void};
 use core::mem::{self, MaybeUninit};
 use core::num::NonZeroUsize;
@@ -64,17 +65,11 @@ pub(crate) fn without_being_killed<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
-/// glibc's `__pthread_get_minstack`. Relaxed throughout: it is the address of code.
-static LEAST_STACK: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
-
 /// Does the part of [`spawn`] that needs the dynamic loader, or must come early. It may allocate.
 pub(crate) fn prepare_to_spawn() {
     os::scheduling::note_process_cpus();
     #[cfg(all(target_env = "gnu", not(any(plain_posix, target_feature = "crt-static"))))]
     os::loader_locks::find();
-    if let Some(function) = optional_symbol(c"__pthread_get_minstack") {
-        LEAST_STACK.store(function.as_ptr(), Ordering::Relaxed);
-    }
 }
 
 /// Whether this thread may start another from within an allocation, whoever has asked for that.
@@ -90,17 +85,10 @@ pub(crate) fn may_spawn() -> bool {
     true
 }
 
-/// A small stack plus the program's static TLS, which glibc carves out of it.
-fn stack_size(attributes: *const libc::pthread_attr_t) -> Option<usize> {
-    // The last thread to end runs the program's exit handlers, so this is more than we need.
-    const ROOM: usize = 256 << 10;
-    type LeastStack = unsafe extern "C" fn(*const libc::pthread_attr_t) -> usize;
-    // SAFETY: the pointer is null or that function, which has this signature.
-    let least = unsafe {
-        mem::transmute::<*mut c_void, Option<LeastStack>>(LEAST_STACK.load(Ordering::Relaxed))
-    }?;
-    // SAFETY: the only caller passes initialised attributes.
-    Some(unsafe { least(attributes) } + ROOM)
+/// Whether this thread has the capabilities and the namespaces of the main thread, as far as the
+/// system tells. Each thread has its own, and a new one inherits them.
+pub(crate) fn is_like_main() -> bool {
+    keeping_errno(os::is_like_main)
 }
 
 /// The start-up state for one of our threads. It serves one thread at a time.
@@ -110,11 +98,21 @@ pub(crate) struct Slot {
     body: AtomicPtr<c_void>,
     /// 1 once [`spawn_in`] has finished with the new thread's handle, so that the thread may end.
     is_released: AtomicU32,
+    /// The signal mask of the thread that called [`spawn_in`].
+    mask: UnsafeCell<MaybeUninit<libc::sigset_t>>,
 }
+
+// SAFETY: `is_released` hands the mask from the one thread that writes it to the one that reads it.
+unsafe impl Sync for Slot {}
 
 impl Slot {
     pub(crate) const fn named(name: &'static CStr) -> Self {
-        Self { name, body: AtomicPtr::new(ptr::null_mut()), is_released: AtomicU32::new(0) }
+        Self {
+            name,
+            body: AtomicPtr::new(ptr::null_mut()),
+            is_released: AtomicU32::new(0),
+            mask: UnsafeCell::new(MaybeUninit::uninit()),
+        }
     }
 }
 
@@ -126,6 +124,9 @@ pub(crate) fn spawn(body: fn()) -> bool {
 
 /// Runs `body` on a detached thread of ordinary priority, with every signal blocked. It may
 /// allocate.
+///
+/// The last thread of a process runs the exit handlers, and that may be this one. So its stack is
+/// as large as any other's, and it then takes the signal mask of the thread that started it.
 pub(crate) fn spawn_in(slot: &'static Slot, body: fn()) -> bool {
     extern "C" fn start(slot: *mut c_void) -> *mut c_void {
         // SAFETY: `spawn_in` passed a static slot.
@@ -140,7 +141,14 @@ pub(crate) fn spawn_in(slot: &'static Slot, body: fn()) -> bool {
         // SAFETY: `spawn_in` stored a `fn()`.
         let body =
             unsafe { mem::transmute::<*mut c_void, fn()>(slot.body.load(Ordering::Relaxed)) };
+        // SAFETY: `spawn_in` wrote the mask before it released the thread, and the slot serves no
+        // other thread until `body` allows that.
+        let mask = unsafe { slot.mask.get().read() };
         body();
+        if other_threads().is_some_and(|others| others.count == 0) {
+            // SAFETY: the mask is one that libc filled.
+            unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, mask.as_ptr(), ptr::null_mut()) };
+        }
         ptr::null_mut()
     }
 
@@ -159,9 +167,6 @@ pub(crate) fn spawn_in(slot: &'static Slot, body: fn()) -> bool {
                 return false;
             }
             libc::pthread_attr_setdetachstate(attributes, libc::PTHREAD_CREATE_DETACHED);
-            if let Some(size) = stack_size(attributes) {
-                libc::pthread_attr_setstacksize(attributes, size);
-            }
             // The new thread inherits this mask, so there is no moment when it can take a signal.
             libc::sigfillset(all.as_mut_ptr());
             libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
@@ -172,6 +177,7 @@ pub(crate) fn spawn_in(slot: &'static Slot, body: fn()) -> bool {
                 // The thread cannot do this itself: behind a busy real-time thread it would never
                 // run.
                 os::scheduling::make_ordinary(thread.assume_init());
+                slot.mask.get().write(before);
                 slot.is_released.store(1, Ordering::Release);
                 futex::wake_one(&slot.is_released);
             }

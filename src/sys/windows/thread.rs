@@ -73,10 +73,15 @@ pub(crate) fn may_spawn() -> bool {
     true
 }
 
+/// A new thread takes its privileges from the process.
+pub(crate) fn is_like_main() -> bool {
+    true
+}
+
 /// Runs `body` on a new thread. It does not wait for it, so it is safe under the loader's lock.
 pub(crate) fn spawn(body: fn()) -> bool {
-    /// The last thread to end runs the program's destructors, so this is more than we need.
-    const STACK: usize = 256 << 10;
+    /// The last thread to end runs the program's destructors, so this one gets the usual size.
+    const STACK: usize = 0;
     unsafe extern "system" fn start(body: *mut c_void) -> u32 {
         // SAFETY: `spawn` passed a `fn()`.
         let body = unsafe { mem::transmute::<*mut c_void, fn()>(body) };

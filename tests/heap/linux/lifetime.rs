@@ -1,6 +1,8 @@
 //! The heap works from before `main` to after it, and never keeps a process alive.
 
 use std::ffi::c_void;
+use std::mem::MaybeUninit;
+use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
@@ -16,6 +18,7 @@ use crate::support::{KIB, MIB, scaled};
 pub fn cases() -> Vec<Case> {
     cases![
         [DEFAULT] => [in_the_destructors_of_100_000_threads, big_stacks_are_joined_after_a_spike],
+        [DEFAULT] => [exit_handlers_run_on_the_purging_thread_as_on_any_other],
         MATRIX => [in_destructors, before_and_after_main],
         [DEFAULT, PORTABLE, NO_CACHE] => [the_process_ends_with_its_last_thread],
     ]
@@ -45,9 +48,7 @@ fn end_threads(threads: usize) {
     }
     fn set(rounds: usize) {
         // SAFETY: the key exists, and its value is only a number.
-        unsafe {
-            libc::pthread_setspecific(KEY.load(Relaxed), std::ptr::without_provenance(rounds))
-        };
+        unsafe { libc::pthread_setspecific(KEY.load(Relaxed), ptr::without_provenance(rounds)) };
     }
 
     // SAFETY: the key is writable, and no other thread reads it yet.
@@ -140,4 +141,55 @@ fn the_process_ends_with_its_last_thread() {
         unsafe { libc::syscall(libc::SYS_exit, 0) };
     }
     assert_eq!(Child::new(main).same_settings().output(), "the last thread ends\n");
+}
+
+/// The purging thread is the last to end, so libc has it call `exit`.
+fn exit_handlers_run_on_the_purging_thread_as_on_any_other() {
+    /// The size of this thread's stack, and whether it blocks `SIGTERM`.
+    fn surroundings() -> (usize, bool) {
+        let (mut attributes, mut mask, mut size) =
+            (MaybeUninit::uninit(), MaybeUninit::zeroed(), 0);
+        // SAFETY: libc fills each value before it is read.
+        unsafe {
+            assert_eq!(libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()), 0);
+            libc::pthread_attr_getstacksize(attributes.as_ptr(), &mut size);
+            libc::pthread_sigmask(libc::SIG_BLOCK, ptr::null(), mask.as_mut_ptr());
+            (size, libc::sigismember(mask.as_ptr(), libc::SIGTERM) == 1)
+        }
+    }
+    extern "C" fn show() {
+        println!("{:?}", surroundings());
+    }
+    extern "C" fn work(_: *mut c_void) -> *mut c_void {
+        spike();
+        assert_eq!(thread_count(), 3, "there should be a purging thread");
+        show();
+        ptr::null_mut()
+    }
+    fn main() {
+        let mut worker = MaybeUninit::uninit();
+        // SAFETY: the handler is a safe function, and the thread is joinable.
+        unsafe {
+            libc::atexit(show);
+            libc::pthread_create(worker.as_mut_ptr(), ptr::null(), work, ptr::null_mut());
+            libc::pthread_join(worker.assume_init(), ptr::null_mut());
+        }
+    }
+    /// In the child of a `fork`, the thread that forked is the main one, and can end by returning.
+    fn from_a_thread() {
+        let fork_and_return = || {
+            // SAFETY: the other thread only waits, and `status` is writable.
+            unsafe {
+                let (child, mut status) = (libc::fork(), 0);
+                if child == 0 {
+                    return main();
+                }
+                assert_eq!((libc::waitpid(child, &mut status, 0), status), (child, 0));
+            }
+        };
+        BareThread::start(MIB, fork_and_return).join();
+    }
+    let output = Child::new(from_a_thread).output();
+    let (on_the_worker, at_exit) = output.trim().split_once('\n').expect(&output);
+    assert_eq!(on_the_worker, at_exit);
 }

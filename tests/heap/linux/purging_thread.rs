@@ -17,6 +17,9 @@ pub fn cases() -> Vec<Case> {
         [DEFAULT] => [
             it_ends_when_the_program_is_alone_and_comes_back,
             it_has_the_processs_cpus_and_an_ordinary_priority,
+            it_ends_when_the_program_drops_its_capabilities,
+            it_ends_when_the_program_leaves_a_namespace,
+            a_thread_with_other_privileges_does_not_start_it,
         ],
         [DEFAULT.with("quick_decay", &[("COREHEAP_DECAY", "20ms")])] => [it_takes_no_descriptor],
     ]
@@ -31,6 +34,70 @@ fn bring_it_about(own_threads: usize) {
     });
 }
 
+fn field(task: &str, name: &str) -> Option<String> {
+    let status = fs::read_to_string(format!("/proc/{task}/status")).unwrap_or_default();
+    status.lines().find_map(|line| Some(line.strip_prefix(name)?.trim().to_owned()))
+}
+
+/// Waits until the thread has its name.
+fn its_id() -> String {
+    let mut ours = None;
+    wait_until(|| {
+        let tasks = fs::read_dir("/proc/self/task").unwrap();
+        ours = tasks
+            .map(|task| task.unwrap().file_name().into_string().unwrap())
+            .find(|id| field(id, "Name:").is_some_and(|name| name == "coreheap-purge"));
+        ours.is_some()
+    });
+    ours.unwrap()
+}
+
+fn drop_capabilities() {
+    let has_any = field("thread-self", "CapEff:").unwrap().contains(|digit| digit != '0');
+    skip_unless(has_any, "capabilities");
+    let (header, none) = ([0x2008_0522u32, 0], [0u32; 6]);
+    // SAFETY: both are laid out as version 3 of the call has them.
+    assert_eq!(unsafe { libc::syscall(libc::SYS_capset, &header, &none) }, 0);
+}
+
+fn leave_namespace() {
+    // SAFETY: no preconditions.
+    skip_unless(unsafe { libc::unshare(libc::CLONE_NEWUTS) } == 0, "the right to make a namespace");
+}
+
+/// After `give_up`, the thread ends and one takes its place for which `state` is the main thread's.
+fn is_replaced_after(give_up: fn(), state: fn(&str) -> String) {
+    add_idle_thread();
+    bring_it_about(2);
+    let first = its_id();
+    give_up();
+    assert_ne!(state(&first), state("self"));
+    // It takes at most 2 s of sleep. The rest is for a busy machine.
+    assert!(wait_until(|| field(&first, "Name:").is_none()) < Duration::from_secs(5));
+    bring_it_about(2);
+    assert_eq!(state(&its_id()), state("self"));
+}
+
+fn it_ends_when_the_program_drops_its_capabilities() {
+    is_replaced_after(drop_capabilities, |task| field(task, "CapPrm:").unwrap_or_default());
+}
+
+fn it_ends_when_the_program_leaves_a_namespace() {
+    is_replaced_after(leave_namespace, |task| {
+        format!("{:?}", fs::read_link(format!("/proc/{task}/ns/uts")).ok())
+    });
+}
+
+fn a_thread_with_other_privileges_does_not_start_it() {
+    let worker = || {
+        leave_namespace();
+        let blocks: Vec<_> = (0..40).map(|_| Block::new(MIB)).collect();
+        assert_eq!(thread_count(), 2);
+        drop(blocks);
+    };
+    thread::spawn(worker).join().unwrap();
+}
+
 fn it_ends_when_the_program_is_alone_and_comes_back() {
     let baseline = Baseline::now();
     for _ in 0..2 {
@@ -42,10 +109,6 @@ fn it_ends_when_the_program_is_alone_and_comes_back() {
 }
 
 fn it_has_the_processs_cpus_and_an_ordinary_priority() {
-    let field = |task: &str, name: &str| {
-        let status = fs::read_to_string(format!("/proc/{task}/status")).unwrap_or_default();
-        status.lines().find_map(|line| Some(line.strip_prefix(name)?.trim().to_owned()))
-    };
     // SAFETY: no preconditions.
     let nice_of = |id: libc::pid_t| unsafe { libc::getpriority(libc::PRIO_PROCESS as _, id as _) };
     let (allowed, nice) = (field("self", "Cpus_allowed:").unwrap(), nice_of(0));
@@ -60,15 +123,7 @@ fn it_has_the_processs_cpus_and_an_ordinary_priority() {
         };
         skip_unless(is_real_time, "real-time scheduling");
         bring_it_about(2);
-        let mut ours = None;
-        wait_until(|| {
-            let tasks = fs::read_dir("/proc/self/task").unwrap();
-            ours = tasks
-                .map(|task| task.unwrap().file_name().into_string().unwrap())
-                .find(|id| field(id, "Name:").is_some_and(|name| name == "coreheap-purge"));
-            ours.is_some()
-        });
-        let ours = ours.unwrap();
+        let ours = its_id();
         let id: libc::pid_t = ours.parse().unwrap();
         assert_eq!(field(&ours, "Cpus_allowed:"), Some(allowed));
         // SAFETY: no preconditions.
