@@ -4,14 +4,14 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 cargo test -p coreheap --features tiny --test tiny_backend
-test "$(cargo run -q --example tiny -- to be or not to BE | head -2 | xargs)" = "2 be 2 to"
-cargo run -q --example tiny_array
+# The profile in which `cargo test` has built them.
+example() { cargo run -q --profile test --example "$@"; }
+test "$(example tiny -- to be or not to BE | sed -n 1,2p | xargs)" = "2 be 2 to"
+example tiny_array
 
-(
-  cd benches/tiny
-  cargo build -q --profile stripped --bin size_system --bin size_tiny_heap --bin size_core_heap --bin size_dlmalloc
-  cargo run -q --profile stripped -- size
-)
+small=(-q -p coreheap-small --profile stripped)
+cargo build "${small[@]}" --bin size_system --bin size_tiny_heap --bin size_core_heap --bin size_dlmalloc
+cargo run "${small[@]}" --bin tiny -- size
 
 source ci/toolchain.sh
 if ! use_targets thumbv7em-none-eabihf; then

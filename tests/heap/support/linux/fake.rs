@@ -1,4 +1,5 @@
-//! The controls of a fake system. `interposed` puts it between the heap and libc.
+//! The controls of the fake `machine`, and of the calls that are counted or refused. `interposed`
+//! puts them between the heap and libc.
 
 // Without `interposed`, nothing reads some of these.
 #![cfg_attr(not(all(target_env = "gnu", not(target_feature = "crt-static"))), allow(dead_code))]
@@ -6,6 +7,9 @@
 use std::cell::Cell;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+pub use machine::fake_cpus::CURRENT as CPU;
+use machine::{fake_clock, fake_cpus};
 
 use crate::support::child::skip_unless;
 
@@ -16,18 +20,22 @@ pub fn require() {
 }
 
 thread_local! {
-    /// What `sched_getcpu` tells this thread, if CPUs are faked. Threads get one in turn by default.
-    pub static CPU: Cell<Option<i32>> = const { Cell::new(None) };
     /// This thread's share of [`MEMORY_CALLS`].
     pub static OWN_CALLS: Cell<usize> = const { Cell::new(0) };
     /// The bytes that this thread has passed to `munmap` and `MADV_DONTNEED`, modulo the word size.
     pub static OWN_RETURNED: Cell<usize> = const { Cell::new(0) };
 }
 
-/// How many CPUs the setup pretends that there are.
+/// How many CPUs the setup pretends that there are. The first call tells the machine.
 pub fn cpu_count() -> Option<usize> {
     static COUNT: OnceLock<Option<usize>> = OnceLock::new();
-    *COUNT.get_or_init(|| super::variable(c"CASE_CPUS")?.parse().ok())
+    *COUNT.get_or_init(|| {
+        let count = super::variable(c"CASE_CPUS")?.parse().ok()?;
+        fake_cpus::set_count(count);
+        // Odd steps reach every CPU, and long ones soon reach the high ids.
+        fake_cpus::set_stride(37);
+        Some(count)
+    })
 }
 
 // These are Relaxed throughout: each is a count or a switch, and guards no other data.
@@ -44,12 +52,9 @@ pub static BEFORE_ADVICE: OnceLock<fn()> = OnceLock::new();
 pub static REFUSES_MAPPINGS: AtomicBool = AtomicBool::new(false);
 /// Calls that were made to fail.
 pub static REFUSALS: AtomicUsize = AtomicUsize::new(0);
-/// Unless zero, the clock stands still at this many milliseconds.
-pub static CLOCK_MS: AtomicUsize = AtomicUsize::new(0);
 
 /// Stops the clock if it runs, and moves it on.
 pub fn advance_clock(ms: usize) {
-    use std::sync::atomic::Ordering::Relaxed;
     require();
     // SAFETY: a `timespec` is plain integers, and is writable.
     let now = unsafe {
@@ -57,5 +62,5 @@ pub fn advance_clock(ms: usize) {
         libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now);
         now
     };
-    CLOCK_MS.store(now.tv_sec as usize * 1000 + now.tv_nsec as usize / 1_000_000 + ms, Relaxed);
+    fake_clock::stop_at(now.tv_sec as u64 * 1000 + now.tv_nsec as u64 / 1_000_000 + ms as u64);
 }

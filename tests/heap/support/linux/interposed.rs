@@ -3,10 +3,11 @@
 
 use std::ffi::{c_int, c_long, c_void};
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use libc::{MAP_FAILED, clockid_t, off_t, timespec};
+use machine::{fake_clock, fake_cpus};
 
 use super::{fake, set_errno, variable};
 
@@ -53,23 +54,13 @@ fn counted(result: c_int) -> c_int {
     result
 }
 
-fn fake_cpu(count: usize) -> c_int {
-    static THREADS: AtomicUsize = AtomicUsize::new(0);
-    // Odd steps reach every CPU, and long ones soon reach the high ids.
-    let cpu = fake::CPU.get().unwrap_or_else(|| (THREADS.fetch_add(37, Relaxed) % count) as c_int);
-    fake::CPU.set(Some(cpu));
-    if cpu < 0 {
-        set_errno(libc::ENOSYS);
-    }
-    cpu
-}
-
 interpose! {
-    fn sched_getcpu() -> c_int = |real| fake::cpu_count().map_or_else(real, fake_cpu);
+    fn sched_getcpu() -> c_int = |real| {
+        fake::cpu_count().and_then(|_| fake_cpus::current()).unwrap_or_else(real)
+    };
 
-    fn sysconf(name: c_int) -> c_long = |real| match (name, fake::cpu_count()) {
-        (libc::_SC_NPROCESSORS_CONF | libc::_SC_NPROCESSORS_ONLN, Some(count)) => count as c_long,
-        _ => real(),
+    fn sysconf(name: c_int) -> c_long = |real| {
+        fake::cpu_count().and_then(|_| fake_cpus::configuration(name)).unwrap_or_else(real)
     };
 
     fn mmap(at: *mut c_void, len: usize, access: c_int, flags: c_int, file: c_int, offset: off_t)
@@ -106,11 +97,7 @@ interpose! {
     fn mincore(at: *mut c_void, len: usize, pages: *mut u8) -> c_int = |real| counted(real());
 
     fn clock_gettime(clock: clockid_t, time: *mut timespec) -> c_int = |real| {
-        let (result, ms) = (real(), fake::CLOCK_MS.load(Relaxed));
-        if result == 0 && ms != 0 {
-            // SAFETY: libc has just written there.
-            unsafe { ((*time).tv_sec, (*time).tv_nsec) = ((ms / 1000) as _, (ms % 1000 * 1_000_000) as _) };
-        }
-        result
+        // SAFETY: the caller's promise.
+        unsafe { fake_clock::read(time) }.unwrap_or_else(real)
     };
 }

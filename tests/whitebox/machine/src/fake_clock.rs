@@ -32,7 +32,12 @@ fn at_rest() -> MutexGuard<'static, Purger> {
 
 /// Stops the clock, a few seconds before a 32-bit count of milliseconds wraps.
 pub fn stop() {
-    NOW.store((1 << 32) - 4321, Relaxed);
+    stop_at((1 << 32) - 4321);
+}
+
+/// Stops the clock at this many milliseconds.
+pub fn stop_at(ms: u64) {
+    NOW.store(ms, Relaxed);
 }
 
 /// Lets time pass, and waits for all that the purging thread does in it. Returns how often it woke.
@@ -55,13 +60,19 @@ pub fn has_purger() -> bool {
     !matches!(*at_rest(), Purger::Absent)
 }
 
-pub unsafe fn clock_gettime(clock: libc::clockid_t, time: *mut libc::timespec) -> c_int {
+/// Writes the time and gives the answer of `clock_gettime`, or `None` while the clock runs.
+pub unsafe fn read(time: *mut libc::timespec) -> Option<c_int> {
+    let now @ 1.. = NOW.load(Relaxed) else { return None };
     // SAFETY: the caller's promise.
     unsafe {
-        let now @ 1.. = NOW.load(Relaxed) else { return libc::clock_gettime(clock, time) };
-        ((*time).tv_sec, (*time).tv_nsec) = ((now / 1000) as _, (now % 1000 * 1_000_000) as _);
-    }
-    0
+        ((*time).tv_sec, (*time).tv_nsec) = ((now / 1000) as _, (now % 1000 * 1_000_000) as _)
+    };
+    Some(0)
+}
+
+pub unsafe fn clock_gettime(clock: libc::clockid_t, time: *mut libc::timespec) -> c_int {
+    // SAFETY: the caller's promise.
+    unsafe { read(time).unwrap_or_else(|| libc::clock_gettime(clock, time)) }
 }
 
 pub unsafe fn poll(files: *mut libc::pollfd, count: libc::nfds_t, ms: c_int) -> c_int {

@@ -7,13 +7,22 @@ use libc::{c_int, c_long};
 
 /// Zero for the real CPUs. Relaxed throughout: these publish nothing.
 static COUNT: AtomicUsize = AtomicUsize::new(0);
-static THREADS_SEEN: AtomicUsize = AtomicUsize::new(0);
+static STRIDE: AtomicUsize = AtomicUsize::new(1);
+static NEXT: AtomicUsize = AtomicUsize::new(0);
 
-thread_local!(static CURRENT: Cell<Option<c_int>> = const { Cell::new(None) });
+thread_local! {
+    /// What `sched_getcpu` tells this thread.
+    pub static CURRENT: Cell<Option<c_int>> = const { Cell::new(None) };
+}
 
 /// Gives the machine this many CPUs. Each new thread starts on the next, and stays there.
 pub fn set_count(count: usize) {
     COUNT.store(count, Relaxed);
+}
+
+/// Has each new thread start this many CPUs after the last.
+pub fn set_stride(stride: usize) {
+    STRIDE.store(stride, Relaxed);
 }
 
 /// Moves this thread to any CPU id. At -1, `sched_getcpu` fails.
@@ -21,18 +30,32 @@ pub fn move_to(cpu: c_int) {
     CURRENT.set(Some(cpu));
 }
 
-pub unsafe fn sched_getcpu() -> c_int {
+/// The answer of `sched_getcpu`, or `None` where it is the real one.
+pub fn current() -> Option<c_int> {
     if let (None, count @ 1..) = (CURRENT.get(), COUNT.load(Relaxed)) {
-        move_to((THREADS_SEEN.fetch_add(1, Relaxed) % count) as c_int);
+        move_to((NEXT.fetch_add(STRIDE.load(Relaxed), Relaxed) % count) as c_int);
     }
+    let cpu = CURRENT.get()?;
+    if cpu < 0 {
+        // SAFETY: it is this thread's.
+        unsafe { *libc::__errno_location() = libc::ENOSYS };
+    }
+    Some(cpu)
+}
+
+/// The answer of `sysconf`, or `None` where it is the real one.
+pub fn configuration(name: c_int) -> Option<c_long> {
+    let count = COUNT.load(Relaxed);
+    let is_count = matches!(name, libc::_SC_NPROCESSORS_CONF | libc::_SC_NPROCESSORS_ONLN);
+    (is_count && count != 0).then_some(count as c_long)
+}
+
+pub unsafe fn sched_getcpu() -> c_int {
     // SAFETY: no preconditions.
-    CURRENT.get().unwrap_or_else(|| unsafe { libc::sched_getcpu() })
+    current().unwrap_or_else(|| unsafe { libc::sched_getcpu() })
 }
 
 pub unsafe fn sysconf(name: c_int) -> c_long {
-    match (name, COUNT.load(Relaxed)) {
-        (libc::_SC_NPROCESSORS_CONF, count @ 1..) => count as c_long,
-        // SAFETY: no preconditions.
-        _ => unsafe { libc::sysconf(name) },
-    }
+    // SAFETY: no preconditions.
+    configuration(name).unwrap_or_else(|| unsafe { libc::sysconf(name) })
 }

@@ -1,7 +1,9 @@
-//! A stand-in for the `libc` crate, whose CPUs, clock and page size a test chooses.
+//! The fake machine of all tests but loom's: its CPUs, clock and page size are a test's to choose.
 //!
-//! The allocator is built against it under the name `libc`, so its system layer runs unchanged.
-//! Until a test says otherwise, every call goes to the real system. Nothing here allocates.
+//! The white-box build of the allocator has this crate under the name `libc`, so its system layer
+//! runs unchanged. `tests/heap` runs the real build, and defines libc's symbols to reach the same
+//! CPUs and clock. Until a test says otherwise, every call goes to the real system. Nothing here
+//! allocates.
 #![cfg(target_os = "linux")]
 #![allow(missing_docs, clippy::missing_safety_doc, reason = "the contracts are libc's")]
 

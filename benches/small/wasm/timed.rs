@@ -1,9 +1,6 @@
 //! The workloads, by number.
 
-#[path = "../../../benches/tiny/src/workloads.rs"]
-mod workloads;
-
-use workloads::WORKLOADS;
+use coreheap_small::workloads::WORKLOADS;
 
 #[unsafe(no_mangle)]
 pub extern "C" fn workload_count() -> usize {

@@ -4,5 +4,5 @@
 static ALLOC: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
 
 fn main() {
-    coreheap_tiny_bench::small_program();
+    coreheap_small::programs::small_program();
 }

@@ -6,7 +6,7 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use crate::Contestant;
+use super::contestant::Contestant;
 
 /// How many buffers a terminal's own pool reserves at first.
 pub const RESERVED: usize = 4;

@@ -4,5 +4,5 @@
 static ALLOC: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
 
 fn main() {
-    coreheap_tiny_bench::time_workload();
+    coreheap_small::programs::time_workload();
 }

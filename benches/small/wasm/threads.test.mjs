@@ -35,7 +35,7 @@ function churn({ module, memory, arrived, id }) {
 
 if (isMainThread) {
   test("threads never get the same block", { timeout: 600_000 }, async () => {
-    const module = new WebAssembly.Module(build("core-heap", "stripped", FLAGS));
+    const module = new WebAssembly.Module(build("core-heap", "stripped", { rustflags: FLAGS }));
     const memory = new WebAssembly.Memory({ initial: 32, maximum: PAGES, shared: true });
     // A view of a shared memory does not follow its growth, so the heap gets its pages first.
     const { alloc, dealloc } = new WebAssembly.Instance(module, { env: { memory } }).exports;

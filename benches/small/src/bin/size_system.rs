@@ -1,5 +1,5 @@
 //! The small program, on the C library's allocator.
 
 fn main() {
-    coreheap_tiny_bench::small_program();
+    coreheap_small::programs::small_program();
 }

@@ -1,4 +1,4 @@
-//! Measures the other programs of this package, which must be built first: `compare [size|speed]`.
+//! Measures the `size_` and `time_` programs, which must be built first: `tiny [size|speed]`.
 //!
 //! It fails if the tiny heap adds too much to a program. Speed is only printed. Pin it to one CPU:
 //! otherwise the contestants, which take turns, may each keep landing on a CPU of their own.
@@ -7,14 +7,18 @@ use std::env;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
-use coreheap_tiny_bench::workloads::WORKLOADS;
+use coreheap_small::workloads::WORKLOADS;
 
 const MOST_ADDED: u64 = 8 << 10;
 const ROUNDS: usize = 15;
 
 fn program(name: &str) -> PathBuf {
     let path = env::current_exe().unwrap().with_file_name(name);
-    assert!(path.exists(), "{} is missing: run `cargo build --profile stripped`", path.display());
+    assert!(
+        path.exists(),
+        "{} is missing: run `cargo build -p coreheap-small --profile stripped`",
+        path.display()
+    );
     path
 }
 
@@ -67,7 +71,7 @@ fn speed() {
 fn main() -> ExitCode {
     let part = env::args().nth(1);
     if !matches!(part.as_deref(), None | Some("size" | "speed")) {
-        eprintln!("usage: compare [size|speed]");
+        eprintln!("usage: tiny [size|speed]");
         return ExitCode::FAILURE;
     }
     if part.as_deref() != Some("speed") && !size() {

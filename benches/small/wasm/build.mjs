@@ -1,4 +1,4 @@
-// Builds the module in this folder.
+// Builds the modules in this folder.
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
@@ -6,10 +6,10 @@ import { fileURLToPath } from "node:url";
 const TARGET = "wasm32-unknown-unknown";
 export const PAGE = 64 << 10;
 
-/** The bytes of the module, built with these Cargo features, this profile and these flags. */
-export function build(features, profile, rustflags = "") {
+/** The bytes of a module, built with these Cargo features, this profile and these flags. */
+export function build(features, profile, { module = "allocator", rustflags = "" } = {}) {
   const cwd = fileURLToPath(new URL(".", import.meta.url));
-  const options = ["--target", TARGET, "--profile", profile, "--features", features];
+  const options = ["--example", module, "--target", TARGET, "--profile", profile, "--features", features];
   const messages = execFileSync("cargo", ["build", "-q", "--message-format=json-render-diagnostics", ...options], {
     cwd,
     env: { ...process.env, RUSTFLAGS: rustflags },

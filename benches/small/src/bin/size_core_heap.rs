@@ -4,5 +4,5 @@
 static ALLOC: coreheap::CoreHeap = coreheap::CoreHeap;
 
 fn main() {
-    coreheap_tiny_bench::small_program();
+    coreheap_small::programs::small_program();
 }

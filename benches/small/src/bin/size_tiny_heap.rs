@@ -1,8 +1,8 @@
-//! The workloads, on `TinyHeap`.
+//! The small program, on `TinyHeap`.
 
 #[global_allocator]
 static ALLOC: coreheap::TinyHeap = coreheap::TinyHeap::new();
 
 fn main() {
-    coreheap_tiny_bench::time_workload();
+    coreheap_small::programs::small_program();
 }

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 use std::ptr::{self, NonNull};
 
-use crate::Contestant;
+use super::contestant::Contestant;
 
 /// A pool with its links inside the items.
 pub struct LinkedPool<T> {

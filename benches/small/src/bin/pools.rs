@@ -1,13 +1,13 @@
-//! The native experiments, for Linux: `cargo run --release -p terminal-model`.
+//! Measures the pools under the model of a terminal, on Linux.
 
 use std::collections::BTreeSet;
 use std::hint::black_box;
 use std::time::Instant;
 
 use coreheap::pool::{SharedPool, UntouchedPool};
-use terminal_model::Contestant;
-use terminal_model::baseline::LinkedPool;
-use terminal_model::terminal::{self, Buffer, RESERVED, TEXT_BYTES, Terminal, Text};
+use coreheap_small::terminal::{
+    self, Buffer, Contestant, LinkedPool, RESERVED, TEXT_BYTES, Terminal, Text,
+};
 
 fn main() {
     dirty_memory();

@@ -1,13 +1,15 @@
-// The WebAssembly experiments. Run it through wasm.sh. It fails if a memory target is missed.
-import { readFileSync } from "node:fs";
+// Measures the pools under the model of a terminal: node pools.mjs [--memory-only]
+//
+// It fails if a memory target is missed.
+import { build, PAGE } from "./build.mjs";
 
-const [file, option] = process.argv.slice(2);
+const [option] = process.argv.slice(2);
 if (option !== undefined && option !== "--memory-only") {
   console.error(`unknown option ${option}: the only one is --memory-only`);
   process.exit(2);
 }
-const module = new WebAssembly.Module(readFileSync(file));
-const [KIB, PAGE, ITEM] = [1024, 64 * 1024, 400 * 1024];
+const module = new WebAssembly.Module(build("", "stripped", { module: "terminals" }));
+const [KIB, ITEM] = [1024, 400 * 1024];
 const [FIRST, FURTHER, ROUNDS] = [5, 32, 101];
 
 // Linear memory and live bytes in a new instance: at the start, and after each terminal.

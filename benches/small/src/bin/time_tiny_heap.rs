@@ -1,8 +1,8 @@
-//! The small program, on `TinyHeap`.
+//! The workloads, on `TinyHeap`.
 
 #[global_allocator]
 static ALLOC: coreheap::TinyHeap = coreheap::TinyHeap::new();
 
 fn main() {
-    coreheap_tiny_bench::small_program();
+    coreheap_small::programs::time_workload();
 }

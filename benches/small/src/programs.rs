@@ -1,11 +1,9 @@
-//! What the programs in `bin/` share. Each has a global allocator of its own.
-
-pub mod workloads;
+//! The programs whose size and speed are measured. Each in `bin/` has a global allocator of its own.
 
 use std::hint::black_box;
 use std::time::Instant;
 
-use workloads::WORKLOADS;
+use crate::workloads::WORKLOADS;
 
 /// The program whose size is measured. It needs all four of the allocator's functions.
 pub fn small_program() {

@@ -1,13 +1,10 @@
-//! What wasm.mjs calls. Each function opens a terminal, fills it, leaves it open, and returns the
+//! What pools.mjs calls. Each function opens a terminal, fills it, leaves it open, and returns the
 //! bytes of the buffers that it holds.
 
 use std::mem::ManuallyDrop;
 
 use coreheap::pool::SharedPool;
-
-use crate::Contestant;
-use crate::baseline::LinkedPool;
-use crate::terminal::{Buffer, RESERVED, Terminal, Text};
+use coreheap_small::terminal::{Buffer, Contestant, LinkedPool, RESERVED, Terminal, Text};
 
 fn fill_terminal(pool: &impl Contestant<Buffer>) -> usize {
     let mut terminal = ManuallyDrop::new(Terminal::new(pool));

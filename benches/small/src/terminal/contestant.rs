@@ -1,9 +1,4 @@
-//! A model of a terminal's page list, and the pools that it is measured on. See docs/pools.md.
-
-pub mod baseline;
-pub mod terminal;
-#[cfg(target_arch = "wasm32")]
-mod wasm;
+//! What the model needs of a pool.
 
 use std::mem::MaybeUninit;
 use std::ops::DerefMut;
