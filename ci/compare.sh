@@ -1,10 +1,21 @@
 #!/usr/bin/env bash
-# The benchmarks build, and pass their own checks. Nothing is timed, and no C peer is built.
+# The benchmarks build, and pass their own checks. Nothing is timed.
+#
+#   ci/compare.sh          on coreheap and glibc
+#   ci/compare.sh peers    on the other allocators, which take minutes to compile
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 source ci/toolchain.sh
 use_packages g++ gawk git jq lua5.4 perl python3 redis-server ruby sqlite3 wrk
+
+if [[ ${1:-} == peers ]]; then
+  use_packages make
+  cd benches/compare
+  cargo run -- --rounds 1 --scale 0.01 --out target/smoke --workloads synthetic,preloaded,loops
+  cargo run -- --generated 5 --out target/smoke
+  exit
+fi
 
 cargo run --example malloc_realloc -- --threads 1,3 --iterations 10000
 cargo test --profile dev -p benchmarks --benches

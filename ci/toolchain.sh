@@ -1,10 +1,15 @@
 # shellcheck shell=bash
-# Sourced by the checks that build for another target:
+# Sourced by the checks, to install what they need:
 #
 #   source ci/toolchain.sh
 #   use_targets wasm32-unknown-unknown aarch64-unknown-linux-gnu
 
 coreheap_cache=${XDG_CACHE_HOME:-$HOME/.cache}/coreheap
+
+# The crate's features, one on each line.
+features_of_coreheap() {
+  sed -n '/^\[features\]/,/^\[dep/s/^\([a-z0-9-]*\) = .*/\1/p' Cargo.toml
+}
 
 has_targets() {
   local target

@@ -8,8 +8,8 @@ mod threads;
 mod worker;
 
 use super::random::Random;
-pub use plan::Plan;
-pub use threads::{ROUNDS, run};
+pub use plan::{Plan, ROUNDS};
+pub use threads::run;
 
 /// Is put around each call to the allocator. Each thread has its own.
 pub trait Stopwatch: Default + Send {

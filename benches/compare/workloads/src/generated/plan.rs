@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use super::Random;
 
+/// The rounds of one run. More of them continue the same workload.
+pub const ROUNDS: usize = 16;
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 /// The work of a whole run, in the nanoseconds that [`Plan::cost`] estimates.
@@ -165,7 +167,7 @@ impl Plan {
     pub(super) fn size(&self, round: usize, random: &mut Random) -> usize {
         let doubling = match self.doublings as usize {
             0 => return self.smallest,
-            all if self.drifts => round % super::ROUNDS * all / super::ROUNDS,
+            all if self.drifts => round % ROUNDS * all / ROUNDS,
             all => random.below(all),
         };
         let floor = self.smallest << doubling;

@@ -11,8 +11,6 @@ use super::buffer::Buffer;
 use super::plan::{Plan, Sharing};
 use super::worker::{Caller, Worker};
 
-/// The rounds of one run. More of them continue the same workload.
-pub const ROUNDS: usize = 16;
 /// A consumer gets blocks in batches, which end at either of these limits.
 const BATCH_BLOCKS: usize = 2048;
 const BATCH_BYTES: usize = 2 << 20;

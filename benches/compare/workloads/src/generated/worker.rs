@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use super::buffer::Buffer;
-use super::plan::{Growth, Lifetime, Plan, WORK};
-use super::{ROUNDS, Random, Stopwatch};
+use super::plan::{Growth, Lifetime, Plan, ROUNDS, WORK};
+use super::{Random, Stopwatch};
 
 /// The capacity that a doubling block starts with.
 const FIRST_CAPACITY: usize = 16;
