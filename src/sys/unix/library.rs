@@ -1,10 +1,10 @@
 //! The shared library that this code is part of, if it is in one.
 
-use core::ffi::c_char;
-use core::mem::MaybeUninit;
+use core::ffi::{c_char, c_int, c_void};
+use core::mem::{self, MaybeUninit};
 use core::ptr;
 
-use super::{keeping_errno, os};
+use super::{keeping_errno, optional_symbol, os};
 
 pub(crate) struct Library {
     /// The loader's own string.
@@ -30,9 +30,13 @@ impl Library {
     pub(crate) fn pin(self) {
         // `RTLD_NOLOAD` only finds the library, which is there. The handle is never closed.
         let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
-        // SAFETY: the path is a C string. `dlerror` clears an error that the program must not see.
+        // Linking to it by name would draw a warning in every static program.
+        let Some(dlopen) = optional_symbol(c"dlopen") else { return };
+        type Open = unsafe extern "C" fn(*const c_char, c_int) -> *mut c_void;
+        // SAFETY: that is its type, and the path is a C string. `dlerror` clears an error that the
+        // program must not see.
         keeping_errno(|| unsafe {
-            if !cfg!(target_feature = "crt-static") && libc::dlopen(self.path, flags).is_null() {
+            if mem::transmute::<*mut c_void, Open>(dlopen.as_ptr())(self.path, flags).is_null() {
                 libc::dlerror();
             }
         });
