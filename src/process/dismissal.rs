@@ -3,7 +3,6 @@
 use core::ffi::c_int;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use super::purger;
 use crate::sys::{clock, exit, futex, lone_thread};
 
 /// The id of the process in which a dismissal is under way, or 0. So the child of a `fork` does not
@@ -11,7 +10,19 @@ use crate::sys::{clock, exit, futex, lone_thread};
 static DISMISSING: AtomicU32 = AtomicU32::new(0);
 /// The kernel's id for the last background thread, or 0. Relaxed: the kernel says if it is alive.
 static THREAD: AtomicU32 = AtomicU32::new(0);
+/// In place of the id of a thread that has yet to run.
+const STARTING: u32 = u32::MAX;
 
+pub(super) fn note_start() {
+    THREAD.store(STARTING, Relaxed);
+}
+
+/// For a thread that could not be started, or that the child of a `fork` does not have.
+pub(super) fn forget_start() {
+    _ = THREAD.compare_exchange(STARTING, 0, Relaxed, Relaxed);
+}
+
+/// For the background thread itself.
 pub(super) fn note_thread() {
     THREAD.store(lone_thread::own_id(), Relaxed);
 }
@@ -49,7 +60,10 @@ fn without_background_thread(call: impl Fn() -> c_int) -> c_int {
     /// For a moment after its id has gone, or it has been joined, the kernel still counts a thread.
     const LAST_TRIES: usize = 10;
 
-    let is_there = || purger::is_claimed() || lone_thread::is_alive(THREAD.load(Relaxed));
+    let is_there = || match THREAD.load(Relaxed) {
+        STARTING => true,
+        id => lone_thread::is_alive(id),
+    };
     let was_there = is_there();
     let mut result = call();
     if !was_there || !lone_thread::is_refusal(result) {

@@ -8,6 +8,8 @@ mod dismissal;
 mod dismissal {
     pub(super) use crate::sys::clock::sleep_ms;
 
+    pub(super) fn note_start() {}
+    pub(super) fn forget_start() {}
     pub(super) fn note_thread() {}
 
     pub(super) fn is_under_way() -> bool {

@@ -38,20 +38,16 @@ pub(super) fn start() {
         return;
     }
     HEAP.set_has_background_thread(true);
+    dismissal::note_start();
     if !thread::spawn(run) {
         forget();
     }
 }
 
-/// Whether the thread is at work, or about to be.
-#[cfg(all(feature = "override", target_os = "linux"))]
-pub(super) fn is_claimed() -> bool {
-    IS_CLAIMED.get()
-}
-
 /// Notes that there is no purging thread.
 pub(super) fn forget() {
     HEAP.set_has_background_thread(false);
+    dismissal::forget_start();
     IS_CLAIMED.set(false);
 }
 

@@ -2,7 +2,7 @@
 //!
 //! It is not the purging thread, which must open no file and must be free to end.
 
-use super::{HEAP, reports};
+use super::HEAP;
 use crate::settings::environment::Schedule;
 use crate::sync::{FORK_PASS, Once, Relaxed};
 use crate::sys::signal::{self, Signal};
@@ -12,7 +12,8 @@ use crate::sys::{clock, message};
 /// It never sleeps longer, so that it soon notices a blocked signal, or that it should end.
 const LONGEST_SLEEP_MS: u32 = 1000;
 
-static SCHEDULE: Once<Schedule> = Once::new();
+/// When to report, and the function that does.
+static SCHEDULE: Once<(Schedule, fn())> = Once::new();
 /// Whether the thread should exist and does not. Whoever clears it starts the thread.
 static IS_MISSING: Relaxed<bool> = Relaxed::zero();
 /// When the interval began. Only the thread writes it, or whoever is about to start one.
@@ -20,9 +21,9 @@ static BEGAN_MS: Relaxed<u32> = Relaxed::zero();
 
 /// Reads the schedule during set-up. That is too early to start a thread, so a later allocation
 /// does it.
-pub(super) fn arrange(has_reports: bool) {
+pub(super) fn arrange(has_reports: bool, report: fn()) {
     if let Some(schedule) = Schedule::from_environment(has_reports) {
-        SCHEDULE.try_set(|| schedule);
+        SCHEDULE.try_set(|| (schedule, report));
         BEGAN_MS.set(clock::now_ms());
         IS_MISSING.set(true);
     }
@@ -60,7 +61,7 @@ fn start() {
 }
 
 fn run() {
-    let Some(&Schedule { interval_ms, signal }) = SCHEDULE.get() else { return };
+    let Some(&(Schedule { interval_ms, signal }, report)) = SCHEDULE.get() else { return };
     let left_ms = || {
         let passed = clock::now_ms().wrapping_sub(BEGAN_MS.get());
         interval_ms.map_or(u32::MAX, |interval| interval.saturating_sub(passed))
@@ -70,7 +71,7 @@ fn run() {
         let is_signalled = signal::wait(left_ms().min(LONGEST_SLEEP_MS));
         let is_due = left_ms() == 0;
         if is_due || is_signalled {
-            reports::now();
+            report();
         }
         if is_due {
             BEGAN_MS.set(clock::now_ms());

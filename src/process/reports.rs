@@ -28,7 +28,7 @@ pub(super) fn arrange(asked: &Config) {
         exit::call_at_exit(at_exit);
     }
     #[cfg(all(target_os = "linux", not(plain_posix)))]
-    reporter::arrange(has_reports);
+    reporter::arrange(has_reports, now);
 }
 
 /// For the child of a `fork`, once the heap's locks are free. It reports only if its profiles have
@@ -47,7 +47,7 @@ pub(super) fn after_fork() {
 
 /// Reports on a process that goes on running. It takes nothing from the heap.
 #[cfg(all(target_os = "linux", not(plain_posix)))]
-pub(super) fn now() {
+fn now() {
     if OWNER.get() == exit::process_id() {
         print_stats("is running");
         #[cfg(feature = "profile-core")]
