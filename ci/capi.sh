@@ -3,9 +3,9 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source ci/toolchain.sh
-use_packages g++ libc++-14-dev libc++abi-14-dev
+use_packages g++ libc++-14-dev libc++abi-14-dev libjemalloc-dev python3
 
-cargo build --release -p coreheap-malloc
+capi/build.sh
 target=$(realpath "${CARGO_TARGET_DIR:-target}")
 shared=$target/release/libcoreheap_malloc.so
 archive=$target/release/libcoreheap_malloc.a
@@ -15,8 +15,11 @@ mkdir -p "$out"
 
 # Whatever is exported replaces the program's own, so nothing may slip in.
 exported=$(nm -D --defined-only --format=just-symbols "$shared")
+[[ $(nm -g --defined-only --format=just-symbols "$archive") == "$(grep -v ^_Z <<<"$exported")" ]]
+[[ $(grep -c '^_Z[nd][awl]' <<<"$exported") == 20 ]]
 for name in $exported; do
-  grep -q "\`$name\`" docs/c-library.md || { echo "$name is exported, but not documented" && exit 1; }
+  [[ $name == _Z[nd][awl]* || $name == __libc_* ]] && continue
+  grep -qw "$name" docs/c-library.md capi/include/coreheap.h || { echo "$name is exported, but not documented" && exit 1; }
 done
 
 # The tests pass bad arguments on purpose, and each call must really be made.
@@ -26,7 +29,7 @@ preloaded() { run LD_PRELOAD="$shared" "$@"; }
 
 cc "${flags[@]}" -shared -fPIC $tests/fork_library.c -o "$out/libfork.so"
 cc "${flags[@]}" $tests/fork.c -lfork -o "$out/fork"
-for test in contract errno misuse lifetime; do
+for test in contract errno misuse lifetime statistics host; do
   cc "${flags[@]}" $tests/$test.c -o "$out/$test"
 done
 for setting in COREHEAP_RSEQ=auto COREHEAP_RSEQ=off COREHEAP_CACHE=0; do
@@ -36,6 +39,15 @@ for setting in COREHEAP_RSEQ=auto COREHEAP_RSEQ=off COREHEAP_CACHE=0; do
 done
 preloaded "$out/fork" 2000
 preloaded COREHEAP_RSEQ=off "$out/fork" 200
+
+# The other library's constructor runs first: with the archive, and if a third takes `initfirst`.
+cc "${flags[@]}" -shared -xc /dev/null -Wl,-z,initfirst -o "$out/libfirst.so"
+cc "${flags[@]}" $tests/fork.c -lfork -Wl,--no-as-needed -lfirst -o "$out/fork-second"
+cc "${flags[@]}" $tests/fork.c "$archive" -lfork -o "$out/fork-archive"
+cc "${flags[@]}" -static $tests/fork.c $tests/fork_library.c "$archive" -o "$out/fork-static"
+preloaded "$out/fork-second" 200
+run "$out/fork-archive" 200
+run "$out/fork-static" 50
 
 # The bad setting gets its one line, so the environment was read although `malloc` came before libc.
 check_lifetime() {
@@ -51,15 +63,47 @@ done
 cc "${flags[@]}" -static $tests/contract.c "$archive" -o "$out/contract-static"
 run "$out/contract-static"
 
-c++ "${flags[@]}" -std=c++17 -c $tests/operators.cpp -o "$out/operators.o"
-link_operators() { cc "${flags[@]}" "$out/operators.o" "${@:2}" -o "$out/operators-$1"; }
-link_operators libstdc++ -lstdc++
-link_operators libc++ -l:libc++.so.1 -l:libc++abi.so.1
-link_operators shared -Wl,--no-as-needed "$shared" "-Wl,-rpath,${shared%/*}" -lstdc++
-link_operators archive -u malloc "$archive" -lstdc++
-link_operators static -static -u malloc "$archive" -lstdc++
-for way in libstdc++ libc++; do preloaded "$out/operators-$way"; done
-for way in shared archive static; do run "$out/operators-$way"; done
+check_statistics() {
+  "$@" 2>"$out/table" | python3 -c '
+import sys, xml.etree.ElementTree as xml
+heap = xml.parse(sys.stdin).getroot()
+assert int(heap.find("system[@type=\"current\"]").get("size")) >= 40 << 20
+assert len(heap.findall("heap/sizes/size")) > 0'
+  grep -q '^coreheap: ' "$out/table"
+}
+cc "${flags[@]}" -static $tests/statistics.c "$archive" -o "$out/statistics-static"
+
+cc "${flags[@]}" $tests/jemalloc.c -ljemalloc -o "$out/jemalloc"
+preloaded "$out/jemalloc"
+
+compile() { c++ "${flags[@]}" -std=c++17 -fPIC -c "$tests/$1.cpp" "${@:3}" -o "$out/$2.o"; }
+link() { cc "${flags[@]}" "$out/$1.o" "${@:3}" -o "$out/$1-$2"; }
+ours=("-Wl,--no-as-needed" "$shared" "-Wl,-rpath,${shared%/*}")
+libcxx=(-l:libc++.so.1 -l:libc++abi.so.1)
+for test in operators replacing; do
+  compile $test $test
+  link $test libstdc++ -lstdc++
+  link $test libc++ "${libcxx[@]}"
+  for way in libstdc++ libc++; do preloaded "$out/$test-$way"; done
+  link $test shared "${ours[@]}" -lstdc++
+  link $test archive -u malloc "$archive" -lstdc++
+  link $test static -static -u malloc "$archive" -lstdc++
+  for way in shared archive static; do run "$out/$test-$way"; done
+  compile $test $test-with -DWITHOUT_RUNTIMES_OPERATORS
+  link $test-with static-runtime "${ours[@]}" -l:libstdc++.a
+  run "$out/$test-with-static-runtime"
+done
+link operators libstdc++.so -shared -lstdc++
+link operators libc++.so -shared "${libcxx[@]}"
+for way in libstdc++ libc++; do preloaded "$out/host" "$out/operators-$way.so"; done
+compile replacing library -DONLY_OPERATORS
+compile replacing main -DONLY_MAIN
+link library replacing.so -shared -lstdc++ -Wl,--hash-style=sysv
+link main replacing "$out/library-replacing.so" -lstdc++
+preloaded "$out/main-replacing"
+compile own_malloc own_malloc
+link own_malloc program -lstdc++
+preloaded "$out/own_malloc-program"
 
 # A package of its own, as a user would have, so that nothing else turns the feature on.
 cc "${flags[@]}" -fPIC -c -DNAME=replace_in_archive $tests/override/library.c -o "$out/library.o"
@@ -69,18 +113,20 @@ cp Cargo.lock "$out/"
 cat >"$out/Cargo.toml" <<TOML
 package = { name = "program", edition = "2024" }
 bin = [{ name = "program", path = "$PWD/$tests/override/main.rs" }]
+lib = { name = "tiny", path = "tiny.rs", crate-type = ["cdylib"] }
 dependencies.coreheap = { path = "$PWD", features = ["override"] }
 profile.release.lto = true
 [workspace]
 TOML
+echo "use coreheap as _;" >"$out/tiny.rs"
 program=(--manifest-path "$out/Cargo.toml" --target-dir "$out/rust")
 # GNU ld is the fussier about the order of archives, and LTO drops what seems unused.
-cargo rustc "${program[@]}" -- -L "$out" -C link-arg=-fuse-ld=bfd
-cargo rustc "${program[@]}" --release -- -L "$out"
+cargo rustc "${program[@]}" --bin program -- -L "$out" -C link-arg=-fuse-ld=bfd
+cargo rustc "${program[@]}" --bin program --release -- -L "$out"
 for profile in debug release; do run LD_LIBRARY_PATH="$out" "$out/rust/$profile/program"; done
 
-cargo build -p coreheap-malloc --features coreheap/tiny --target-dir "$out/rust"
-shared=$out/rust/debug/libcoreheap_malloc.so
+cargo rustc "${program[@]}" --lib --features coreheap/tiny -- -C link-arg=-Wl,-z,initfirst
+shared=$out/rust/debug/libtiny.so
 preloaded "$out/contract"
 preloaded "$out/errno"
 preloaded "$out/fork" 200

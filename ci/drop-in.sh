@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-cargo build --release -p coreheap-malloc
+capi/build.sh
 target=$(realpath "${CARGO_TARGET_DIR:-target}")
 shared=$target/release/libcoreheap_malloc.so
 out=$target/drop-in
@@ -19,7 +19,7 @@ for test in vfork unwind stepping loader confined tuning arena_max wrapped; do b
 for library in module wrappers; do build $library $library.so -shared -fPIC; done
 build ../contract contract
 for test in vfork blind_fork; do
-  build $test $test-static -static "$target/release/libcoreheap_malloc.a" 2>/dev/null
+  build $test $test-static -static "$target/release/libcoreheap_malloc.a"
 done
 
 for rseq in auto off; do

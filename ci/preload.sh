@@ -38,7 +38,7 @@ for program; do
 done
 use_packages "${packages[@]}"
 
-cargo build --release -p coreheap-malloc
+capi/build.sh
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 # Some of the programs give up root.

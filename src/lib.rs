@@ -131,6 +131,8 @@ pub mod profile;
 #[cfg(all(feature = "profile-core", target_os = "linux", not(feature = "tiny")))]
 mod sampled;
 mod settings;
+#[cfg(all(target_os = "linux", feature = "override"))]
+mod shortcuts;
 #[cfg(not(tiny_backend))]
 mod size_class;
 #[cfg(not(tiny_backend))]

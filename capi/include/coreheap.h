@@ -36,7 +36,7 @@ int coreheap_set_background(int setting);
 size_t coreheap_settings_json(char *buffer, size_t size);
 size_t coreheap_stats_json(char *buffer, size_t size);
 
-/* Heap profiles. In a library that was built without them, these give ENOTSUP and none is running. */
+/* Heap profiles. They cost nothing until one is started. */
 
 /* Discards the last profile and starts to sample, unless sampling is under way. */
 int coreheap_profile_start(void);

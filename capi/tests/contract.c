@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "check.h"
 
@@ -141,9 +142,10 @@ static void impossible_sizes(void) {
 
 static void calloc_clears_what_was_dirty(void) {
   for (size_t size = 1; size < 48 * MIB; size += 1 + size / 5) {
-    free(memset(malloc(size), 0xff, size));
-    unsigned char *block = calloc(size, 1);
-    CHECK(block && block[0] == 0 && memcmp(block, block + 1, size - 1) == 0);
+    unsigned char *block = malloc(size);
+    free(memset(block, 0xff, malloc_usable_size(block)));
+    block = calloc(size, 1);
+    CHECK(block && block[0] == 0 && memcmp(block, block + 1, malloc_usable_size(block) - 1) == 0);
     free(block);
   }
 }
@@ -195,6 +197,28 @@ static void figures_and_trimming(void) {
   CHECK(mallopt(M_ARENA_MAX, 1) == 1);
 }
 
+// Address space runs out for each new size in turn. It comes last, since the limit stays.
+static void shrinking_never_fails(void) {
+  enum { COUNT = 6 };
+  size_t from[COUNT] = {40 * MIB, 8 * MIB, 2 * MIB, 100 * KIB, 3000, 1};
+  size_t to[COUNT] = {MIB, 200 * KIB, 5000, 9000, 24, 1};
+  unsigned char *blocks[COUNT];
+  for (int index = 0; index < COUNT; index++) {
+    blocks[index] = memalign(index == COUNT - 1 ? MIB : 16, from[index]);
+    fill(blocks[index], from[index], index);
+  }
+  rlim_t limit = status_field("VmSize: %ld") * KIB;
+  CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){limit, limit}) == 0);
+  for (int index = 0; index < COUNT; index++) {
+    for (size_t size = 64 * MIB; size > to[index]; size /= 2)
+      while (malloc(size)) {}
+    while (malloc(to[index])) {}
+    errno = EDOM;
+    unsigned char *block = realloc(blocks[index], to[index]);
+    CHECK(block && errno == EDOM && holds(block, to[index], from[index], index));
+  }
+}
+
 int main(void) {
   check_that_malloc_is_ours();
   size_t before = mallinfo2().uordblks;
@@ -208,4 +232,5 @@ int main(void) {
   other_names_share_the_heap();
   figures_and_trimming();
   CHECK(mallinfo2().uordblks == before);
+  shrinking_never_fails();
 }

@@ -1,5 +1,5 @@
 /* For ci/install.sh: every function of coreheap.h. It prints the settings and the statistics.
- * With an argument, it expects profiles to be built in, and writes one to that path. */
+ * It writes a profile to the path in its argument. */
 #include <coreheap.h>
 #include <errno.h>
 #include <execinfo.h>
@@ -53,6 +53,9 @@ __attribute__((noinline)) void leaking_site(void) {
   for (int i = 0; i < 1000; i++) last = malloc(10000);
 }
 
+/* Its block is freed after the profile has stopped, and must not show as live. */
+__attribute__((noinline)) void *freed_site(void) { return last = malloc(10000); }
+
 /* libgcc sorts registered tables when it next unwinds, and allocates for that under its lock. */
 static void unwind_as_after_a_jit(void) {
   extern void __register_frame(void *);
@@ -67,7 +70,9 @@ static void profile(const char *path) {
   CHECK(coreheap_profile_is_running());
   unwind_as_after_a_jit();
   leaking_site();
+  void *stale = freed_site();
   CHECK(coreheap_profile_stop() == 0 && !coreheap_profile_is_running());
+  free(stale);
   CHECK(coreheap_profile_dump("/no/such/directory") == ENOENT && coreheap_profile_dump(NULL) == EINVAL);
   CHECK(coreheap_profile_dump(path) == 0);
 }
@@ -76,9 +81,7 @@ int main(int count, char **arguments) {
   settings();
   purging();
   hard_limit();
-  if (count > 1)
-    profile(arguments[1]);
-  else
-    CHECK(coreheap_profile_start() == ENOTSUP && coreheap_profile_dump("unwritten") == ENOTSUP);
+  CHECK(count == 2);
+  profile(arguments[1]);
   return 0;
 }

@@ -1,5 +1,5 @@
 // Every form of `new` and `delete` reaches the heap, and fails as C++ says. The program never names
-// `malloc`, as many C++ programs do not.
+// `malloc`, as many C++ programs do not. It also serves as a plug-in for a C program.
 #include <cstdint>
 #include <new>
 #include <sys/resource.h>
@@ -38,6 +38,13 @@ static bool fails(void *(*make)(), bool should_throw) {
   } catch (const std::bad_alloc &) {
     return should_throw && handler_calls == 3;
   }
+}
+
+static bool a_handler_may_throw() {
+  std::set_new_handler([] { throw std::bad_alloc(); });
+  bool gives_null = !operator new(IMPOSSIBLE, nothrow);
+  std::set_new_handler(nullptr);
+  return gives_null;
 }
 
 #define THROWS(make) CHECK(fails([] { return operator make; }, true))
@@ -79,5 +86,8 @@ int main() {
   GIVES_NULL(new[](IMPOSSIBLE, nothrow));
   GIVES_NULL(new(IMPOSSIBLE, ALIGN, nothrow));
   GIVES_NULL(new[](IMPOSSIBLE, ALIGN, nothrow));
+#ifndef WITHOUT_RUNTIMES_OPERATORS
+  CHECK(a_handler_may_throw());
+#endif
   a_handler_can_make_room();
 }

@@ -10,13 +10,10 @@ use super::LEAST_ALIGN;
 use crate::global::{SHORT, copy_short, zeroed};
 use crate::pages;
 use crate::size_class::SizeClass;
-use crate::units::{Block, PAGE};
+use crate::units::{Block, PAGE, whole_pages};
 use crate::{cache, entry, process};
 
-pub(super) use crate::entry::{alloc as allocate, alloc_zeroed as allocate_zeroed};
-
-/// The profiler must see every call, and it samples only the path that Rust's allocations take.
-const TAKES_SHORTCUTS: bool = !cfg!(feature = "profile-core");
+pub(super) use crate::entry::alloc as allocate;
 
 /// Sets the heap up, if no allocation has yet.
 pub(super) fn start() {
@@ -31,31 +28,31 @@ fn block_at(pointer: NonNull<u8>) -> Block {
 
 #[inline(always)]
 pub(super) fn try_allocate(layout: Layout) -> Option<*mut u8> {
-    cache::pop(SizeClass::of_common(layout).filter(|_| TAKES_SHORTCUTS)?).map(Block::as_ptr)
+    cache::pop(SizeClass::of_common(layout)?).map(Block::as_ptr)
 }
 
 #[inline(always)]
 pub(super) fn try_allocate_zeroed(layout: Layout) -> Option<*mut u8> {
-    // SAFETY: the block is new, and fits the layout.
-    try_allocate(layout).map(|new| unsafe { zeroed(Block::from_ptr(new), layout.size()) })
+    let class = SizeClass::of_common(layout)?;
+    // SAFETY: the block is new, and of that size.
+    cache::pop(class).map(|new| unsafe { zeroed(new, class.size()) })
 }
 
 /// # Safety
-/// As for [`free`].
+/// `pointer` is null, or as for [`free`].
 #[inline(always)]
-pub(super) unsafe fn try_free(pointer: NonNull<u8>) -> bool {
-    let block = block_at(pointer);
+pub(super) unsafe fn try_free(pointer: *mut u8) -> bool {
+    let Some(block) = NonNull::new(pointer).map(block_at) else { return false };
     // SAFETY: the caller's promise, and that is the block's class.
-    TAKES_SHORTCUTS
-        && pages::class_of(block.address())
-            .is_some_and(|class| unsafe { cache::push(class, block) })
+    pages::class_of(block.address()).is_some_and(|class| unsafe { cache::push(class, block) })
 }
 
 /// # Safety
-/// As for [`reallocate`].
+/// `pointer` is null, or as for [`reallocate`].
 #[inline(always)]
-pub(super) unsafe fn try_reallocate(pointer: NonNull<u8>, new: Layout) -> Option<*mut u8> {
-    let block = TAKES_SHORTCUTS.then(|| block_at(pointer))?;
+pub(super) unsafe fn try_reallocate(pointer: *mut u8, new: Layout) -> Option<*mut u8> {
+    let pointer = NonNull::new(pointer)?;
+    let block = block_at(pointer);
     let (new_class, class) = (SizeClass::of_common(new)?, pages::class_of(block.address())?);
     if class == new_class {
         return Some(block.as_ptr());
@@ -102,6 +99,24 @@ fn layout_of(pointer: NonNull<u8>) -> Layout {
     let plain = with_align(LEAST_ALIGN);
     // A short block lacks a class only if it was aligned to more than a page.
     if class.is_none() && SizeClass::of(plain).is_some() { with_align(2 * PAGE) } else { plain }
+}
+
+/// What [`usable_size`] gives for a new block, or a little less for one that has no class.
+pub(super) fn usable_size_for(layout: Layout) -> usize {
+    SizeClass::of(layout).map_or_else(|| whole_pages(layout.size().max(1)), SizeClass::size)
+}
+
+/// All that the program may use is zero, since it may ask `malloc_usable_size`.
+pub(super) fn allocate_zeroed(layout: Layout) -> *mut u8 {
+    let Ok(whole) = Layout::from_size_align(usable_size_for(layout), layout.align()) else {
+        return ptr::null_mut();
+    };
+    let pointer = entry::alloc_zeroed(whole);
+    if let Some(new) = NonNull::new(pointer) {
+        // SAFETY: the block is new, and the range is the end of it.
+        unsafe { new.add(whole.size()).write_bytes(0, usable_size(new) - whole.size()) };
+    }
+    pointer
 }
 
 /// # Safety

@@ -22,11 +22,11 @@ pub(super) fn try_allocate(_: Layout) -> Option<*mut u8> {
 
 pub(super) use try_allocate as try_allocate_zeroed;
 
-pub(super) unsafe fn try_free(_: NonNull<u8>) -> bool {
+pub(super) unsafe fn try_free(_: *mut u8) -> bool {
     false
 }
 
-pub(super) unsafe fn try_reallocate(_: NonNull<u8>, _: Layout) -> Option<*mut u8> {
+pub(super) unsafe fn try_reallocate(_: *mut u8, _: Layout) -> Option<*mut u8> {
     None
 }
 
@@ -72,6 +72,10 @@ pub(super) fn allocate(layout: Layout) -> *mut u8 {
 
 pub(super) fn allocate_zeroed(layout: Layout) -> *mut u8 {
     new_block(layout, CoreHeap::alloc_zeroed)
+}
+
+pub(super) fn usable_size_for(layout: Layout) -> usize {
+    layout.size()
 }
 
 /// # Safety

@@ -7,7 +7,13 @@
 #[cfg_attr(not(feature = "tiny"), path = "by_address.rs")]
 #[cfg_attr(feature = "tiny", path = "by_header.rs")]
 mod blocks;
+#[macro_use]
+mod bound;
 mod info;
+mod jemalloc;
+// Their names spell out the type of `size_t`, and `bad_alloc` has to pass through them.
+#[cfg(all(feature = "c-library", target_pointer_width = "64", panic = "unwind"))]
+mod operators;
 #[macro_use]
 mod stubs;
 mod symbols;
@@ -24,6 +30,11 @@ const LEAST_ALIGN: usize = 16;
 #[inline(always)]
 fn plain_layout(size: usize) -> Option<Layout> {
     Layout::from_size_align(size, LEAST_ALIGN).ok()
+}
+
+#[inline(always)]
+fn aligned_layout(size: usize, align: usize) -> Option<Layout> {
+    Layout::from_size_align(size, align.max(LEAST_ALIGN)).ok()
 }
 
 /// Serves a request as `malloc` does: every failure is null and `ENOMEM`.

@@ -1,22 +1,19 @@
-//! The exported functions, with the behaviour that glibc documents for them.
+//! The functions of `<stdlib.h>` and `<malloc.h>`, with the behaviour that glibc documents for them.
 //!
-//! They are all in one module so that they are all in one object file. A linker takes whole object
-//! files from an archive, and a program that got our `free` with libc's `memalign` would crash.
-//!
-//! None calls another by its exported name, which the dynamic loader may bind elsewhere. The slow
-//! halves are `extern "C"` because that cannot unwind, which lets the fast halves jump to them.
+//! A function that glibc builds on another calls that one through `bound`. No other calls an
+//! exported name, which the dynamic loader may bind elsewhere. The slow halves are `extern "C"`
+//! because that cannot unwind, which lets the fast halves jump to them.
 
-use core::alloc::Layout;
 use core::ffi::{c_char, c_int};
 use core::mem::MaybeUninit;
 use core::ptr::{self, NonNull};
 
-use super::info::Info;
-use super::{LEAST_ALIGN, blocks, fail, or_no_memory, plain_layout, tuning};
+use super::info::{self, Info};
+use super::{aligned_layout, blocks, bound, fail, or_no_memory, plain_layout, tuning};
+use crate::shortcuts::C;
 use crate::sys::{as_malloc, callers, memory, message};
 
-/// Sets the heap up at load time, ahead of the constructors that have no priority. That puts our
-/// `fork` handlers first, so they take the heap's locks last, when other handlers have had theirs.
+/// Sets the heap up at load time, ahead of the constructors that have no priority.
 #[used]
 #[unsafe(link_section = ".init_array.00101")]
 static START: unsafe extern "C" fn(c_int, *const *const c_char, *const *const c_char) = {
@@ -25,12 +22,13 @@ static START: unsafe extern "C" fn(c_int, *const *const c_char, *const *const c_
         // SAFETY: this is a constructor, and that is its third argument.
         unsafe { as_malloc::with_environment(variables, blocks::start) };
         callers::find_loader();
+        #[cfg(all(feature = "c-library", target_pointer_width = "64", panic = "unwind"))]
+        super::operators::survey();
     }
     start
 };
 
-/// Defines a function under its standard name, and under glibc's second name for it. The compiler
-/// merges the two.
+/// Defines a function under its standard name, and under glibc's second name for it.
 macro_rules! export {
     ($(fn $name:ident $(, glibc $alias:ident)?: $parameters:tt $(-> $result:ty)? $body:block)*) => {$(
         #[unsafe(no_mangle)]
@@ -46,51 +44,85 @@ macro_rules! export {
     };
 }
 
+// These second names skip the shortcuts. If their code were the same, the compiler would merge each
+// with its first name, and `bound` could then get the wrong one.
+export!(@alias [__libc_malloc] (size: usize) -> *mut u8 {
+    // SAFETY: no preconditions.
+    unsafe { allocate_slow(size, MaybeUninit::uninit()) }
+});
+export!(@alias [__libc_calloc] (count: usize, size: usize) -> *mut u8 {
+    // SAFETY: no preconditions.
+    unsafe { allocate_zeroed_slow(count, size) }
+});
+export!(@alias [__libc_realloc] (pointer: *mut u8, size: usize) -> *mut u8 {
+    // SAFETY: the caller's promise.
+    unsafe { reallocate_slow(pointer, size) }
+});
+export!(@alias [__libc_free] (pointer: *mut u8) {
+    // SAFETY: the caller's promise.
+    unsafe { release_slow(pointer) }
+});
+
 export! {
-    fn malloc, glibc __libc_malloc: (size: usize) -> *mut u8 {
-        let hit = plain_layout(size).and_then(blocks::try_allocate);
+    fn malloc: (size: usize) -> *mut u8 {
+        let hit = C.admit_size(size).and_then(plain_layout).and_then(blocks::try_allocate);
         // SAFETY: no preconditions.
         hit.unwrap_or_else(|| unsafe { allocate_slow(size, MaybeUninit::uninit()) })
     }
 
-    fn calloc, glibc __libc_calloc: (count: usize, size: usize) -> *mut u8 {
-        let hit = array_layout(count, size).and_then(blocks::try_allocate_zeroed);
+    fn calloc: (count: usize, size: usize) -> *mut u8 {
+        let layout = count.checked_mul(size).and_then(|all| plain_layout(C.admit_size(all)?));
+        let hit = layout.and_then(blocks::try_allocate_zeroed);
         // SAFETY: no preconditions.
         hit.unwrap_or_else(|| unsafe { allocate_zeroed_slow(count, size) })
     }
 
-    fn realloc, glibc __libc_realloc: (pointer: *mut u8, size: usize) -> *mut u8 {
+    fn realloc: (pointer: *mut u8, size: usize) -> *mut u8 {
         // SAFETY: the caller's promise.
-        unsafe { reallocate(pointer, size) }
+        unsafe {
+            if C.admits_pointer(pointer)
+                && size != 0
+                && let Some(layout) = C.admit_size(size).and_then(plain_layout)
+                && let Some(resized) = blocks::try_reallocate(pointer, layout)
+            {
+                return resized;
+            }
+            reallocate_slow(pointer, size)
+        }
+    }
+
+    fn free: (pointer: *mut u8) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if !(C.admits_pointer(pointer) && blocks::try_free(pointer)) {
+                release_slow(pointer);
+            }
+        }
     }
 
     fn reallocarray, glibc __libc_reallocarray:
         (pointer: *mut u8, count: usize, size: usize) -> *mut u8
     {
-        // SAFETY: the caller's promise. A product that saturates is too large, and fails.
-        unsafe { reallocate(pointer, count.saturating_mul(size)) }
-    }
-
-    fn free, glibc __libc_free: (pointer: *mut u8) {
+        let Some(size) = count.checked_mul(size) else { return fail(libc::ENOMEM) };
         // SAFETY: the caller's promise.
-        unsafe { release(pointer) }
+        unsafe { bound::realloc(pointer, size) }
     }
 
-    // The sizes go unused. The lookup is cheap, and a wrong size then does no harm.
+    // The sizes go unused. The block is looked up to check it, and a wrong size then does no harm.
     fn free_sized: (pointer: *mut u8, _size: usize) {
         // SAFETY: the caller's promise.
-        unsafe { release(pointer) }
+        unsafe { bound::free(pointer) }
     }
 
     fn free_aligned_sized: (pointer: *mut u8, _align: usize, _size: usize) {
         // SAFETY: the caller's promise.
-        unsafe { release(pointer) }
+        unsafe { bound::free(pointer) }
     }
 
     // Programs that were linked before glibc 2.26 may call it, and glibc's would take our block.
     fn cfree: (pointer: *mut u8) {
         // SAFETY: the caller's promise.
-        unsafe { release(pointer) }
+        unsafe { bound::free(pointer) }
     }
 
     fn posix_memalign: (result: *mut *mut u8, align: usize, size: usize) -> c_int {
@@ -151,49 +183,17 @@ export! {
     }
 
     fn malloc_stats: () {
-        let stats = crate::stats();
-        message::report(format_args!("{stats}"));
+        message::report(format_args!("{}", crate::stats()));
     }
-}
 
-/// Replaces libc's `vfork`, so that the heap knows while the child is running.
-#[cfg(not(any(no_rseq, tiny_backend)))]
-#[unsafe(no_mangle)]
-#[unsafe(naked)]
-unsafe extern "C" fn vfork() -> libc::pid_t {
-    extern "C" fn in_parent(result: isize) -> libc::pid_t {
-        callers::after_vfork();
-        if result < 0 {
-            fail(-result as c_int);
+    fn malloc_info: (options: c_int, stream: *mut libc::FILE) -> c_int {
+        if options != 0 {
+            fail(libc::EINVAL);
+            return -1;
         }
-        result.max(-1) as libc::pid_t
+        // SAFETY: the caller's promise.
+        unsafe { info::write_xml(stream) }.map_or(-1, |()| 0)
     }
-    vfork_between!(callers::before_vfork, in_parent)
-}
-
-/// The same for `clone`, which can make such a child too. Its last three arguments are optional,
-/// which makes no difference to how these processors pass them.
-#[cfg(all(not(any(no_rseq, tiny_backend)), target_env = "gnu"))]
-#[unsafe(no_mangle)]
-unsafe extern "C" fn clone(
-    body: *mut u8,
-    stack: *mut u8,
-    flags: c_int,
-    argument: *mut u8,
-    parent_id: *mut u8,
-    thread_pointer: *mut u8,
-    child_id: *mut u8,
-) -> c_int {
-    unsafe extern "C" {
-        fn __clone(body: *mut u8, stack: *mut u8, flags: c_int, argument: *mut u8, ...) -> c_int;
-    }
-    let is_vfork = flags & libc::CLONE_VM != 0 && flags & libc::CLONE_VFORK != 0;
-    is_vfork.then(|| callers::before_vfork());
-    // SAFETY: the caller's promise.
-    let child =
-        unsafe { __clone(body, stack, flags, argument, parent_id, thread_pointer, child_id) };
-    is_vfork.then(callers::after_vfork);
-    child
 }
 
 passing_caller!(fn allocate_slow(size: usize, _unused: MaybeUninit<usize>) => allocate_for);
@@ -205,16 +205,8 @@ unsafe extern "C" fn allocate_for(size: usize, _: MaybeUninit<usize>, caller: us
 }
 
 unsafe extern "C" fn allocate_zeroed_for(count: usize, size: usize, caller: usize) -> *mut u8 {
-    callers::serve(caller, move || or_no_memory(array_layout(count, size), blocks::allocate_zeroed))
-}
-
-#[inline(always)]
-fn array_layout(count: usize, size: usize) -> Option<Layout> {
-    count.checked_mul(size).and_then(plain_layout)
-}
-
-fn aligned_layout(size: usize, align: usize) -> Option<Layout> {
-    Layout::from_size_align(size, align.max(LEAST_ALIGN)).ok()
+    let layout = count.checked_mul(size).and_then(plain_layout);
+    callers::serve(caller, move || or_no_memory(layout, blocks::allocate_zeroed))
 }
 
 fn allocate_aligned(size: usize, align: usize) -> *mut u8 {
@@ -223,58 +215,31 @@ fn allocate_aligned(size: usize, align: usize) -> *mut u8 {
 
 /// # Safety
 /// `pointer` is null, or a live block that is not used again.
-#[inline(always)]
-unsafe fn release(pointer: *mut u8) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        if let Some(pointer) = NonNull::new(pointer)
-            && !blocks::try_free(pointer)
-        {
-            release_slow(pointer);
-        }
-    }
-}
-
-/// # Safety
-/// As for [`release`].
 #[cold]
 #[inline(never)]
-unsafe extern "C" fn release_slow(pointer: NonNull<u8>) {
-    // SAFETY: the caller's promise.
-    unsafe { blocks::free(pointer) }
+pub(super) unsafe extern "C" fn release_slow(pointer: *mut u8) {
+    if let Some(pointer) = NonNull::new(pointer) {
+        // SAFETY: the caller's promise.
+        unsafe { blocks::free(pointer) }
+    }
 }
 
 /// # Safety
 /// `pointer` is null or a live block.
-#[inline(always)]
-unsafe fn reallocate(pointer: *mut u8, size: usize) -> *mut u8 {
-    // SAFETY: the caller's promise.
-    unsafe {
-        if let Some(pointer) = NonNull::new(pointer)
-            && size != 0
-            && let Some(layout) = plain_layout(size)
-            && let Some(resized) = blocks::try_reallocate(pointer, layout)
-        {
-            return resized;
-        }
-        reallocate_slow(pointer, size)
-    }
-}
-
-/// # Safety
-/// As for [`reallocate`].
 unsafe extern "C" fn reallocate_for(pointer: *mut u8, size: usize, caller: usize) -> *mut u8 {
     // SAFETY: the caller's promise.
     callers::serve(caller, move || unsafe {
         match NonNull::new(pointer) {
             None => or_no_memory(plain_layout(size), blocks::allocate),
-            Some(_) if size == 0 => {
-                release(pointer);
+            Some(old) if size == 0 => {
+                blocks::free(old);
                 ptr::null_mut()
             }
-            Some(pointer) => {
-                or_no_memory(plain_layout(size), |layout| blocks::reallocate(pointer, layout))
-            }
+            Some(old) => or_no_memory(plain_layout(size), |layout| {
+                let new = blocks::reallocate(old, layout);
+                // Without memory for a smaller block, the old one will do.
+                if new.is_null() && size <= blocks::usable_size(old) { pointer } else { new }
+            }),
         }
     })
 }

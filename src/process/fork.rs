@@ -31,6 +31,27 @@ pub(super) extern "C" fn install_handlers() {
     }
 }
 
+/// What every `pthread_atfork` comes to. A library's constructor may run ahead of ours, so the
+/// heap's handlers are installed here, before the first of anyone else's. A static program has no
+/// such library, and keeps libc's function.
+#[cfg(all(
+    feature = "override",
+    target_os = "linux",
+    target_env = "gnu",
+    not(target_feature = "crt-static")
+))]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __register_atfork(
+    before: *mut u8,
+    in_parent: *mut u8,
+    in_child: *mut u8,
+    library: *mut u8,
+) -> core::ffi::c_int {
+    install_handlers();
+    // SAFETY: the caller's promise.
+    unsafe { crate::sys::as_malloc::register_atfork(before, in_parent, in_child, library) }
+}
+
 extern "C" fn before() {
     if thread::is_alone_for_fork() {
         return;
@@ -61,6 +82,8 @@ extern "C" fn in_child() {
     if FORK_PASS.is_mine() {
         #[cfg(all(feature = "override", target_os = "linux"))]
         crate::sys::callers::forget();
+        #[cfg(not(no_rseq))]
+        crate::sys::rseq::forget_pauses();
         // SAFETY: the child has one thread, which is not in the middle of a call to the heap.
         unsafe {
             #[cfg(all(feature = "profile-core", target_os = "linux"))]

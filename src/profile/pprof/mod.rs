@@ -22,7 +22,7 @@ const DROPPED_FRAMES: &str = concat!(
     "alloc::(vec::Vec|string::String)(<.*>)?::(with_capacity|reserve|push).*|",
     "alloc::vec::from_elem.*|<u8 as alloc::vec::spec_from_elem::.*|",
     "(__libc_)?(malloc|calloc|realloc|reallocarray|memalign|valloc|pvalloc)|",
-    "posix_memalign|aligned_alloc|operator new.*",
+    "posix_memalign|aligned_alloc|[mr]allocx|operator new.*",
 );
 
 /// The number of a string, a mapping, a function or a location.

@@ -6,6 +6,8 @@
 //! a thread which is preempted may overwrite a count with an older one.
 
 use crossbeam_utils::CachePadded;
+// The standard library's would make every program that has the C library load libm.
+use libm::{expm1, log};
 
 use super::IS_RUNNING;
 use crate::sync::Relaxed;
@@ -24,18 +26,12 @@ pub(crate) fn set_interval(bytes: usize) {
     restart();
 }
 
-/// Makes each CPU draw a new countdown, since its current one was drawn for another interval or
-/// while sampling was off.
-pub(super) fn restart() {
+/// Makes each CPU draw a new countdown, since its current one was drawn for another interval.
+fn restart() {
     COUNTDOWNS.iter().for_each(|countdown| countdown.set_if_changed(0));
 }
 
-/// What is counted down while sampling is off. A CPU that misses a [`restart`] is late by this
-/// much.
-const IDLE_COUNTDOWN: usize = 512 << 10;
-
-/// Bytes up to and including the next picked one, or 0 before the first draw. They run whether or
-/// not sampling does, which saves the fast path a test.
+/// Bytes up to and including the next picked one, or 0 before the first draw.
 static COUNTDOWNS: [CachePadded<Relaxed<usize>>; 1024] =
     [const { CachePadded::new(Relaxed::zero()) }; 1024];
 
@@ -47,7 +43,10 @@ fn of(cpu: CpuId) -> &'static Relaxed<usize> {
 /// Counts a block that is plainly not picked. On `false` nothing was counted: ask [`picks`].
 #[inline(always)]
 pub(crate) fn passes(size: usize) -> bool {
-    let Some(countdown) = rseq::current_cpu().map(of) else { return !IS_RUNNING.get() };
+    if !IS_RUNNING.get() {
+        return true;
+    }
+    let Some(countdown) = rseq::current_cpu().map(of) else { return false };
     let left = countdown.get();
     if left > size {
         countdown.set(left - size);
@@ -58,18 +57,19 @@ pub(crate) fn passes(size: usize) -> bool {
 /// Counts a block, and says whether to sample it.
 #[inline]
 pub(crate) fn picks(size: usize) -> bool {
+    if !IS_RUNNING.get() {
+        return false;
+    }
     let countdown = of(rseq::current_cpu().unwrap_or_else(cpu::current));
-    // Otherwise a short interval would slow down a program that is not being sampled.
-    let draw = || if IS_RUNNING.get() { draw() } else { IDLE_COUNTDOWN };
     let left = Some(countdown.get()).filter(|&left| left != 0).unwrap_or_else(draw);
     countdown.set(if left > size { left - size } else { draw() });
-    left <= size && IS_RUNNING.get()
+    left <= size
 }
 
 /// How many blocks of this size one sample stands for: one over the chance of picking any of its
 /// bytes.
 pub(super) fn weight(size: usize) -> f64 {
-    -1.0 / (-(size.max(1) as f64) / interval() as f64).exp_m1()
+    -1.0 / expm1(-(size.max(1) as f64) / interval() as f64)
 }
 
 #[cold]
@@ -79,6 +79,6 @@ fn draw() -> usize {
     static DRAWS: Relaxed<usize> = Relaxed::zero();
     let seed = u64::from(clock::now_ms()) << 32 ^ DRAWS.add(1) as u64;
     let uniform = (super::mapped::scramble(seed) >> 11) + 1;
-    let bytes = -(uniform as f64 / (1u64 << 53) as f64).ln() * interval() as f64;
+    let bytes = -log(uniform as f64 / (1u64 << 53) as f64) * interval() as f64;
     (bytes as usize).saturating_add(1)
 }

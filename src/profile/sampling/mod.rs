@@ -29,18 +29,29 @@ static SAMPLES: Lock<Samples> = Lock::new(Samples::new());
 /// Written under the lock. Those who read it without take at worst one sample more or less.
 static IS_RUNNING: Relaxed<bool> = Relaxed::zero();
 
+/// Changes the samples or `IS_RUNNING`, and then tells C's entry points which calls must come here.
+fn change<T>(work: impl FnOnce(&mut Samples) -> T) -> T {
+    let mut samples = SAMPLES.lock();
+    let result = work(&mut samples);
+    #[cfg(feature = "override")]
+    crate::shortcuts::shut_for(crate::shortcuts::Watched {
+        allocations: IS_RUNNING.get(),
+        frees: IS_RUNNING.get() || samples.has_live_blocks(),
+    });
+    result
+}
+
 pub(super) fn start() {
     unwind::prepare();
-    let mut samples = SAMPLES.lock();
-    if !IS_RUNNING.replace(true) {
-        samples.clear();
-        countdown::restart();
-    }
+    change(|samples| {
+        if !IS_RUNNING.replace(true) {
+            samples.clear();
+        }
+    });
 }
 
 pub(super) fn stop() {
-    let _samples = SAMPLES.lock();
-    IS_RUNNING.set(false);
+    change(|_| IS_RUNNING.set(false));
 }
 
 pub(super) fn is_running() -> bool {
@@ -123,16 +134,16 @@ pub(crate) fn sample(address: usize, size: usize) {
     let Some(_excuse) = Excuse::new() else { return };
     let mut frames = [0; MOST_FRAMES];
     let depth = unwind::trace(&mut frames);
-    SAMPLES.lock().add(address, size, frames.get(1..depth).unwrap_or_default());
+    change(|samples| samples.add(address, size, frames.get(1..depth).unwrap_or_default()));
 }
 
 /// Removes the sample of a block that is about to be freed, if it has one.
 #[inline]
 pub(crate) fn take(address: usize) -> Option<Sample> {
-    watch::is_likely(address).then(|| SAMPLES.lock().take(address))?
+    watch::is_likely(address).then(|| change(|samples| samples.take(address)))?
 }
 
 /// Undoes [`take`], for a block that has lived on, perhaps with a new size.
 pub(crate) fn put_back(address: usize, sample: Sample, size: Option<usize>) {
-    SAMPLES.lock().put_back(address, sample, size);
+    change(|samples| samples.put_back(address, sample, size));
 }

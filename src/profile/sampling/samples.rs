@@ -143,6 +143,11 @@ impl Samples {
         }
     }
 
+    #[cfg(feature = "override")]
+    pub(super) fn has_live_blocks(&self) -> bool {
+        !self.live.is_empty()
+    }
+
     pub(super) fn generation(&self) -> usize {
         self.generation
     }

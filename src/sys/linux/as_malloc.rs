@@ -67,6 +67,33 @@ pub(in crate::sys) unsafe fn clock_gettime(
     }
 }
 
+/// Calls the `__register_atfork` that ours stands in front of. The first call looks it up, which
+/// may allocate.
+///
+/// # Safety
+/// The arguments are that function's.
+#[cfg(all(target_env = "gnu", not(target_feature = "crt-static")))]
+pub(crate) unsafe fn register_atfork(
+    before: *mut u8,
+    in_parent: *mut u8,
+    in_child: *mut u8,
+    library: *mut u8,
+) -> c_int {
+    type Register = unsafe extern "C" fn(*mut u8, *mut u8, *mut u8, *mut u8) -> c_int;
+    /// Relaxed: it is the address of code.
+    static NEXT: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
+    // SAFETY: the name is a C string, and gives null or that function. The caller's promise.
+    unsafe {
+        if NEXT.load(Relaxed).is_null() {
+            let find = || libc::dlsym(libc::RTLD_NEXT, c"__register_atfork".as_ptr());
+            NEXT.store(super::keeping_errno(find), Relaxed);
+        }
+        // There is none in a static program that has no `fork`.
+        mem::transmute::<*mut c_void, Option<Register>>(NEXT.load(Relaxed))
+            .map_or(0, |register| register(before, in_parent, in_child, library))
+    }
+}
+
 /// Has `fork` lock glibc's list of streams ahead of the handler that was registered last.
 ///
 /// `fork` takes that lock after every handler has run. But `fflush(NULL)` holds it while it waits

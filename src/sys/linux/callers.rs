@@ -1,13 +1,13 @@
-//! Callers of `malloc` that restrict what the heap may do: the dynamic loader, and a `vfork` child.
+//! Noting when the caller of `malloc` is the dynamic loader, so that no thread is started.
 //!
 //! Relaxed throughout. The loader's range is written before there are threads, and the count
-//! matters only to the thread that raised it, and to its child.
+//! matters only to the thread that raised it.
 
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::sys::unix::{library, optional_symbol};
 
-/// How many such callers may be in the heap now.
+/// How many calls of the loader are in the heap now.
 static PRESENT: AtomicUsize = AtomicUsize::new(0);
 static LOADER_START: AtomicUsize = AtomicUsize::new(0);
 static LOADER_LEN: AtomicUsize = AtomicUsize::new(0);
@@ -33,42 +33,20 @@ pub(crate) fn serve<T>(caller: usize, work: impl FnOnce() -> T) -> T {
     fn for_loader<T>(work: impl FnOnce() -> T) -> T {
         PRESENT.fetch_add(1, Relaxed);
         let result = work();
-        leave();
+        // It may be zero already, if a signal handler has forked meanwhile.
+        let _ = PRESENT.fetch_update(Relaxed, Relaxed, |present| present.checked_sub(1));
         result
     }
     let is_loader = caller.wrapping_sub(LOADER_START.load(Relaxed)) < LOADER_LEN.load(Relaxed);
     if is_loader { for_loader(work) } else { work() }
 }
 
-fn leave() {
-    // It may be zero already, if a signal handler has forked meanwhile.
-    let _ = PRESENT.fetch_update(Relaxed, Relaxed, |present| present.checked_sub(1));
-}
-
 /// Whether a thread may be started from within `malloc`.
-#[cfg(not(tiny_backend))]
 pub(crate) fn may_start_thread() -> bool {
     PRESENT.load(Relaxed) == 0
 }
 
-/// Prepares for a child that borrows this thread's memory. It cannot run sequences, and a thread
-/// that it started would die with it.
-#[cfg(not(any(no_rseq, tiny_backend)))]
-pub(crate) extern "C" fn before_vfork() {
-    PRESENT.fetch_add(1, Relaxed);
-    super::rseq::pause();
-}
-
-#[cfg(not(any(no_rseq, tiny_backend)))]
-pub(crate) fn after_vfork() {
-    super::rseq::resume();
-    leave();
-}
-
-/// For the child of a `fork`, which lacks the threads that such callers were on.
-#[cfg(not(tiny_backend))]
+/// For the child of a `fork`, which lacks the threads that such calls were on.
 pub(crate) fn forget() {
     PRESENT.store(0, Relaxed);
-    #[cfg(not(no_rseq))]
-    super::rseq::forget_pauses();
 }

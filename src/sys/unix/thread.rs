@@ -78,6 +78,10 @@ pub(crate) fn may_spawn() -> bool {
     if !crate::sys::callers::may_start_thread() {
         return false;
     }
+    #[cfg(not(no_rseq))]
+    if crate::sys::rseq::is_paused() {
+        return false;
+    }
     #[cfg(all(target_env = "gnu", not(any(plain_posix, target_feature = "crt-static"))))]
     if os::loader_locks::is_any_mine() {
         return false;

@@ -1,6 +1,7 @@
 //! The promises of the per-CPU heap that take Linux to show.
 
 mod arenas;
+mod borrowed_memory;
 mod decay;
 mod failures;
 mod fork;
@@ -17,6 +18,7 @@ use crate::support::runner::Case;
 pub fn cases() -> Vec<Case> {
     [
         fork::cases(),
+        borrowed_memory::cases(),
         lifetime::cases(),
         purging_thread::cases(),
         scheduling::cases(),

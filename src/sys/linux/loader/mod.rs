@@ -1,4 +1,7 @@
-//! What a profile needs to know of the program's surroundings.
+//! What a profile, and C++'s operators, need to know of the program's surroundings.
+
+#[cfg(all(feature = "c-library", target_pointer_width = "64"))]
+mod exports;
 
 use core::ffi::{CStr, c_int, c_void};
 use core::mem::MaybeUninit;

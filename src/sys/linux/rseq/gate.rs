@@ -12,7 +12,6 @@ use core::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 /// Set while sequences may run. The rest of the word is then the area's offset from the thread
 /// pointer, which is even. Otherwise the rest counts the pauses, in units of `PAUSE`.
 const OPEN: isize = 1;
-#[cfg(all(feature = "override", not(tiny_backend)))]
 const PAUSE: isize = 2;
 
 /// All zeroes is shut.
@@ -51,10 +50,7 @@ impl Gate {
         // During a pause this fails, and the end of the pause opens the gate.
         let _ = self.word.compare_exchange(0, area + OPEN, Relaxed, Relaxed);
     }
-}
 
-#[cfg(all(feature = "override", not(tiny_backend)))]
-impl Gate {
     pub(super) fn pause(&self) {
         self.change(|word| if word & OPEN == 0 { word + PAUSE } else { PAUSE });
     }
@@ -64,6 +60,11 @@ impl Gate {
             _ if word & OPEN == 0 && word > PAUSE => word - PAUSE,
             _ => self.at_rest.load(Relaxed),
         });
+    }
+
+    pub(super) fn is_paused(&self) -> bool {
+        let word = self.word.load(Relaxed);
+        word != 0 && word & OPEN == 0
     }
 
     /// The offset of each thread's rseq area, if only a pause keeps sequences from running.
@@ -80,7 +81,7 @@ impl Gate {
     }
 }
 
-#[cfg(all(test, feature = "override", not(tiny_backend)))]
+#[cfg(test)]
 mod tests {
     use super::*;
 

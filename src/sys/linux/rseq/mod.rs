@@ -16,6 +16,8 @@ mod kernel;
 #[cfg(all(target_env = "musl", target_feature = "crt-static"))]
 mod own_area;
 mod registration;
+#[cfg(not(tiny_backend))]
+mod vfork;
 
 use core::ptr;
 use core::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
@@ -54,6 +56,8 @@ fn pass() -> gate::Pass {
 
 /// Starts to use rseq, if libc and the kernel have all that it takes. It may allocate.
 pub(crate) fn enable() -> bool {
+    #[cfg(not(tiny_backend))]
+    vfork::link();
     let Some(area) = registration::area_offset() else { return false };
     let has_entry_for_every_cpu = CpuSet::of_this_thread().is_some();
     // The fence comes first: without it there is no reason to register.
@@ -69,19 +73,12 @@ pub(crate) fn enable() -> bool {
     is_usable
 }
 
-/// Makes every sequence that starts from now on miss, until [`resume`]. Pauses may overlap.
-#[cfg(all(feature = "override", not(tiny_backend)))]
-pub(crate) fn pause() {
-    DIRECTORY.gate.pause();
-}
-
-#[cfg(all(feature = "override", not(tiny_backend)))]
-pub(crate) fn resume() {
-    DIRECTORY.gate.resume();
+/// Whether a child of `vfork` may be running. A thread that it started would die with it.
+pub(crate) fn is_paused() -> bool {
+    DIRECTORY.gate.is_paused()
 }
 
 /// For the child of a `fork`, which lacks the threads that would have ended their pauses.
-#[cfg(all(feature = "override", not(tiny_backend)))]
 pub(crate) fn forget_pauses() {
     // This process may have been forked by the `vfork` child that caused a pause. It then has the
     // same problem as that child: a CPU id in its rseq area, but no registration with the kernel.

@@ -33,7 +33,6 @@ pub(super) fn area_offset() -> Option<isize> {
 ///
 /// # Safety
 /// `area` is the offset of this thread's rseq area, which libc or `own_area` has registered before.
-#[cfg(all(feature = "override", not(tiny_backend)))]
 pub(super) unsafe fn renew(area: isize) -> bool {
     use super::{arch, direct};
     /// Every area has room for the original `struct rseq`, and every kernel accepts that.

@@ -1,0 +1,79 @@
+//! When `malloc`, `free` and C++'s operators may go straight to the cache.
+//!
+//! Each compares its argument with a bound in memory, and a bound of zero sends every call to the
+//! slow path. That is how the profiler gets to see the calls. While it is idle it costs `malloc`
+//! nothing, since the size had to be compared anyway, and `free` one comparison.
+//!
+//! Relaxed throughout. The bounds change under the samples' lock, or before there are threads.
+//! Whoever frees a sampled block has it from the thread that lowered the bound.
+
+use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+/// No larger request is looked up in the shortcut.
+const LARGEST: usize = 16 << 10;
+
+pub(crate) struct Shortcuts {
+    sizes_below: AtomicUsize,
+    addresses_below: AtomicUsize,
+}
+
+pub(crate) static C: Shortcuts = Shortcuts::new(true);
+/// These stay shut unless [`open_for_cxx`] has been called.
+pub(crate) static CXX: Shortcuts = Shortcuts::new(false);
+static IS_CXX_OPEN: AtomicBool = AtomicBool::new(false);
+
+impl Shortcuts {
+    const fn new(is_open: bool) -> Self {
+        Self {
+            sizes_below: AtomicUsize::new(if is_open { LARGEST + 1 } else { 0 }),
+            addresses_below: AtomicUsize::new(if is_open { usize::MAX } else { 0 }),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn admit_size(&self, size: usize) -> Option<usize> {
+        (size < self.sizes_below.load(Relaxed)).then(|| {
+            // SAFETY: the bound is never higher. Saying so removes the later tests of the size.
+            unsafe { core::hint::assert_unchecked(size <= LARGEST) };
+            size
+        })
+    }
+
+    #[inline(always)]
+    pub(crate) fn admits_pointer(&self, pointer: *mut u8) -> bool {
+        pointer.addr() < self.addresses_below.load(Relaxed)
+    }
+}
+
+/// From now on C++ has whichever shortcuts C has.
+#[allow(dead_code, reason = "only the C library defines the operators")]
+pub(crate) fn open_for_cxx() {
+    IS_CXX_OPEN.store(true, Relaxed);
+    copy_to_cxx();
+}
+
+fn copy_to_cxx() {
+    if IS_CXX_OPEN.load(Relaxed) {
+        CXX.sizes_below.store(C.sizes_below.load(Relaxed), Relaxed);
+        CXX.addresses_below.store(C.addresses_below.load(Relaxed), Relaxed);
+    }
+}
+
+/// The calls that the profiler must see.
+#[cfg(feature = "profile-core")]
+pub(crate) struct Watched {
+    pub(crate) allocations: bool,
+    pub(crate) frees: bool,
+}
+
+#[cfg(feature = "profile-core")]
+pub(crate) fn shut_for(watched: Watched) {
+    let sizes = if watched.allocations { 0 } else { LARGEST + 1 };
+    let addresses = if watched.frees { 0 } else { usize::MAX };
+    // Every CPU reads these, so they are written only when they change.
+    if (sizes, addresses) != (C.sizes_below.load(Relaxed), C.addresses_below.load(Relaxed)) {
+        C.sizes_below.store(sizes, Relaxed);
+        C.addresses_below.store(addresses, Relaxed);
+        copy_to_cxx();
+    }
+}
