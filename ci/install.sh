@@ -26,7 +26,7 @@ cc -std=c99 -Wall -Wextra -pedantic -Werror -fsyntax-only local/include/coreheap
 c++ -x c++ - "${shared[@]}" -o purge <<<$'#include <coreheap.h>\nint main() { coreheap_purge(); }'
 
 c++ -c silent.cpp
-link() { c++ -Wl,--as-needed silent.o "${@:2}" -o "$1"; }
+link() { c++ -Wl,--as-needed,--fatal-warnings silent.o "${@:2}" -o "$1"; }
 link by-hand-shared -Llocal/lib -Wl,--no-as-needed -lcoreheap_malloc
 link by-hand-archive -u malloc $archive
 link pkg-config-shared "${shared[@]}"

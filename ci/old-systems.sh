@@ -1,13 +1,16 @@
 #!/usr/bin/env bash
-# coreheap runs under valgrind and on glibc 2.17, and needs no symbol newer than std does.
+# coreheap and its C library run on glibc 2.17. coreheap runs under valgrind, and needs no symbol newer
+# than std does.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source ci/toolchain.sh
 use_packages valgrind
 
 old=$coreheap_cache/glibc-2.17
-[[ -d $old ]] || micromamba create -q -y -p "$old" -c conda-forge --no-deps sysroot_linux-64=2.17 libgcc
+[[ -d $old/lib/gcc ]] ||
+  micromamba create -q -y -p "$old" -c conda-forge --no-deps sysroot_linux-64=2.17 libgcc libgcc-devel_linux-64
 sysroot=$old/x86_64-conda-linux-gnu/sysroot
+usual_target=${CARGO_TARGET_DIR:-target}
 export CARGO_TARGET_DIR=target/old-systems
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -48,3 +51,22 @@ LD_LIBRARY_PATH=$sysroot/lib64:$old/lib \
 build_ours "${flags[@]}"
 [[ $("$loader" --library-path "$sysroot/lib64:$old/lib" "$work/ours") == portable ]]
 [[ $("$work/ours") == "$native" ]]
+
+# The C library, where libpthread is the one library that is initialised first.
+unwinder=$(find "$old/lib/gcc" -name libgcc_eh.a -printf %h -quit)
+cargo rustc -q -p coreheap-malloc --release --target-dir "$usual_target" -- "${flags[@]}" "-L$unwinder"
+library=$work/libcoreheap_malloc.so
+cp "$usual_target/release/libcoreheap_malloc.so" "$library"
+old_cc() {
+  cc -O1 -w -fno-builtin -pthread "--sysroot=$sysroot" "-B$sysroot/usr/lib64" "-L$sysroot/usr/lib64" "-L$sysroot/lib64" \
+    -idirafter /usr/include -idirafter /usr/include/x86_64-linux-gnu \
+    "-L$work" "-Wl,--dynamic-linker=$loader,-rpath,$sysroot/lib64:$work" "$@"
+}
+old_cc -shared -fPIC capi/tests/fork_library.c -o "$work/libfork.so"
+old_cc capi/tests/fork.c -lfork -o "$work/fork"
+old_cc capi/tests/errno.c -o "$work/errno"
+old_cc capi/tests/misuse.c -ldl -o "$work/misuse"
+for test in "fork 300" errno misuse; do
+  # shellcheck disable=SC2086
+  timeout 300 env LD_PRELOAD="$library" LD_LIBRARY_PATH="$sysroot/lib64" "$work/"$test
+done
