@@ -5,6 +5,8 @@
 /// CPU ids below this get a cache of their own. It is the most that Linux can be built for.
 pub(crate) const MOST_CPUS: usize = 8192;
 pub(crate) const MOST_ARENAS: usize = 128;
+/// NUMA nodes beyond this many share pools.
+pub(crate) const MOST_NODES: usize = 8;
 /// The most gaps in the address space that are remembered for reuse.
 pub(crate) const MOST_HOLES: usize = 4096;
 /// The entries in the hash table of which arena each thread uses.

@@ -2,29 +2,61 @@
 //! call that the cache serves, and after a *miss* the call goes on to a slow path in `heap`.
 
 use core::alloc::Layout;
+use core::hint::select_unpredictable;
 use core::mem::MaybeUninit;
 use core::ptr;
 
-use crate::heap::Heap;
+use crate::pages::{Found, backing};
 use crate::process::{self, HEAP};
-use crate::size_class::{GRAIN, SizeClass};
-use crate::units::Block;
-use crate::{cache, pages};
+use crate::size_class::{GRAIN, SizeClass, WORD};
+use crate::sys::message::{Misuse, fatal};
+use crate::units::{Block, Extent};
+use crate::{cache, misuse, pages, policy};
+
+/// Whether every pointer that comes back is checked at once, as C's are.
+const CHECKS_MISUSE: bool = cfg!(debug_assertions);
 
 #[inline(always)]
 pub(crate) fn alloc(layout: Layout) -> *mut u8 {
-    match SizeClass::of_common(layout).and_then(cache::pop) {
+    let pointer = match SizeClass::of_common(layout).and_then(cache::pop) {
         Some(block) => block.as_ptr(),
         None => alloc_slow(layout),
-    }
+    };
+    hand_out(pointer, layout)
 }
 
 #[inline(always)]
 pub(crate) fn alloc_zeroed(layout: Layout) -> *mut u8 {
-    match SizeClass::of_common(layout).and_then(cache::pop) {
-        // SAFETY: the block is new, and fits the layout.
+    let class = SizeClass::of_common(layout).filter(|_| layout.size() <= policy::ALWAYS_WRITTEN);
+    match class.and_then(cache::pop) {
+        // SAFETY: the block is new, and fits the layout. Its first word is zeroed too.
         Some(block) => unsafe { zeroed(block, layout.size()) },
         None => alloc_zeroed_slow(layout),
+    }
+}
+
+/// Prepares a new block, or null, for the program.
+#[inline(always)]
+fn hand_out(pointer: *mut u8, layout: Layout) -> *mut u8 {
+    if CHECKS_MISUSE && !pointer.is_null() && SizeClass::of(layout).is_some() {
+        // SAFETY: it is a new slot.
+        unsafe { misuse::unmark(Block::from_ptr(pointer)) };
+    }
+    pointer
+}
+
+/// Ends the process unless `block` is live and has this layout's class. Returns whether it has one.
+fn check(block: Block, layout: Layout) -> bool {
+    match (pages::look_up(block), SizeClass::of(layout)) {
+        (Found::Slot(class), Some(expected)) if class == expected => {
+            // SAFETY: it is a slot.
+            if unsafe { misuse::is_marked(block) } {
+                misuse::confirm(block);
+            }
+            true
+        }
+        (Found::Large(_), None) => false,
+        _ => fatal(Misuse::NotABlock, block.address()),
     }
 }
 
@@ -35,6 +67,9 @@ pub(crate) unsafe fn dealloc(pointer: *mut u8, layout: Layout) {
     // SAFETY: the caller's promise. The layout gives the class, so nothing is looked up.
     unsafe {
         let block = Block::from_ptr(pointer);
+        if CHECKS_MISUSE && check(block, layout) {
+            misuse::mark(block);
+        }
         if !SizeClass::of_common(layout).is_some_and(|class| cache::push(class, block)) {
             dealloc_slow(block, layout);
         }
@@ -50,7 +85,9 @@ pub(crate) unsafe fn realloc(pointer: *mut u8, layout: Layout, new_size: usize) 
         let (block, new_layout) =
             (Block::from_ptr(pointer), Layout::from_size_align_unchecked(new_size, layout.align()));
         let kept = layout.size().min(new_size);
-        if let Some(class) = SizeClass::of_common(layout)
+        if CHECKS_MISUSE {
+            check(block, layout);
+        } else if let Some(class) = SizeClass::of_common(layout)
             && let Some(new_class) = SizeClass::of_common(new_layout)
         {
             if class == new_class {
@@ -69,9 +106,7 @@ pub(crate) unsafe fn realloc(pointer: *mut u8, layout: Layout, new_size: usize) 
                     dealloc_and_return(block, layout, new)
                 };
             }
-            if new_class.is_small() {
-                return realloc_small(block, layout, new_size, class, new_class);
-            }
+            return realloc_slot(block, layout, new_size, class, new_class);
         }
         realloc_slow(block, layout, new_size)
     }
@@ -79,6 +114,7 @@ pub(crate) unsafe fn realloc(pointer: *mut u8, layout: Layout, new_size: usize) 
 
 /// The most bytes that are copied or zeroed inline, without calling `memcpy` or `memset`.
 pub(crate) const SHORT: usize = 8 * GRAIN;
+type Word = MaybeUninit<[u8; WORD]>;
 type Grain = MaybeUninit<[u8; GRAIN]>;
 
 /// The offsets of the 16-byte grains that cover `len <= SHORT` bytes. The last offset is repeated
@@ -89,18 +125,23 @@ fn short_offsets(len: usize) -> impl Iterator<Item = usize> {
     (0..SHORT / GRAIN).map(move |grain| (grain * GRAIN).min(last))
 }
 
+/// The grains that hold the first `len` bytes of a block. A block of one word has none, so then
+/// `spare` stands in for them, which costs less than a branch.
+#[inline(always)]
+fn grains(block: Block, len: usize, spare: *mut Grain) -> *mut Grain {
+    select_unpredictable(len > WORD, block.as_ptr().cast(), spare)
+}
+
 /// # Safety
 /// Both blocks are the caller's and hold `len` bytes.
 #[inline(always)]
 pub(crate) unsafe fn copy_short(from: Block, to: Block, len: usize) {
-    for offset in short_offsets(len) {
-        // SAFETY: the caller's promise, and a block is whole grains.
-        unsafe {
-            to.as_ptr()
-                .add(offset)
-                .cast::<Grain>()
-                .write(from.as_ptr().add(offset).cast::<Grain>().read())
-        };
+    let mut spare = Grain::uninit();
+    let (source, target) = (grains(from, len, &raw mut spare), grains(to, len, &raw mut spare));
+    // SAFETY: the caller's promise, and a block is one word or whole grains.
+    unsafe {
+        to.as_ptr().cast::<Word>().write(from.as_ptr().cast::<Word>().read());
+        short_offsets(len).for_each(|at| target.byte_add(at).write(source.byte_add(at).read()));
     }
 }
 
@@ -122,12 +163,13 @@ unsafe fn copy(from: Block, to: Block, len: usize) {
 /// The block is the caller's and holds `len` bytes.
 #[inline(always)]
 pub(crate) unsafe fn zeroed(block: Block, len: usize) -> *mut u8 {
-    // SAFETY: the caller's promise, and a block is whole grains.
+    // SAFETY: the caller's promise, and a block is one word or whole grains.
     unsafe {
         if len <= SHORT {
-            short_offsets(len).for_each(|offset| {
-                block.as_ptr().add(offset).cast::<Grain>().write(Grain::zeroed())
-            });
+            let mut spare = Grain::uninit();
+            let target = grains(block, len, &raw mut spare);
+            block.as_ptr().cast::<Word>().write(Word::zeroed());
+            short_offsets(len).for_each(|at| target.byte_add(at).write(Grain::zeroed()));
         } else {
             block.as_ptr().write_bytes(0, len);
         }
@@ -139,15 +181,7 @@ pub(crate) unsafe fn zeroed(block: Block, len: usize) -> *mut u8 {
 /// portable path a lease that is fenced or is not the thread's first choice.
 #[inline(always)]
 fn pop_any(layout: Layout) -> Option<Block> {
-    let block = cache::pop_any(SizeClass::of(layout)?)?;
-    if block.address() & (layout.align() - 1) != 0 {
-        // SAFETY: the block has just left a cache, so it is ours. It is misaligned, so it is
-        // staggered and has a run of its own. Freeing it without a class bypasses the caches, so
-        // that the next request does not pop it again.
-        unsafe { HEAP.free(block, None) };
-        return None;
-    }
-    Some(block)
+    cache::pop_any(SizeClass::of(layout)?)
 }
 
 fn or_null(block: Option<Block>) -> *mut u8 {
@@ -171,8 +205,13 @@ fn alloc_missed(layout: Layout) -> *mut u8 {
 fn alloc_zeroed_slow(layout: Layout) -> *mut u8 {
     let len = layout.size();
     match pop_any(layout) {
-        // SAFETY: the block is new, and fits the layout.
-        Some(block) => unsafe { pages::NewBlock { block, dirty_len: len }.zero(len).as_ptr() },
+        Some(block) => {
+            // SAFETY: the block is new, and fits the layout.
+            unsafe {
+                backing::zero(Extent::new(block.address(), len.max(WORD)), HEAP.may_discard())
+            };
+            block.as_ptr()
+        }
         None => or_null(process::allocating(|heap| heap.allocate_zeroed(layout))),
     }
 }
@@ -204,13 +243,13 @@ unsafe fn dealloc_and_return(block: Block, layout: Layout, new: Block) -> *mut u
     core::hint::black_box(new).as_ptr()
 }
 
-/// Moves a block to another small class, when the copy is long or the process is on the portable
+/// Moves a block to another class, when the copy is long or the process is on the portable
 /// path.
 ///
 /// # Safety
 /// As for [`realloc`], and the classes are those of the two sizes.
 #[inline(never)]
-unsafe fn realloc_small(
+unsafe fn realloc_slot(
     block: Block,
     layout: Layout,
     new_size: usize,
@@ -240,16 +279,23 @@ unsafe fn realloc_slow(block: Block, layout: Layout, new_size: usize) -> *mut u8
     if class.is_some() && class == new_class {
         return block.as_ptr();
     }
-    if !class.is_some_and(SizeClass::is_small) && !new_class.is_some_and(SizeClass::is_small) {
+    if class.is_none() && new_class.is_none() {
         // SAFETY: the caller's promise, and the alignment has not changed.
-        let resize = |heap: &Heap| unsafe { heap.resize(block, layout.size(), new_layout) };
-        if let Some(resized) = process::allocating(resize) {
-            return resized.as_ptr();
-        }
+        return or_null(process::allocating(|heap| unsafe {
+            heap.resize(block, layout.size(), new_layout)
+        }));
     }
-    let Some(new) = Block::at(alloc(new_layout).expose_provenance()) else {
-        return ptr::null_mut();
-    };
+    let new = pop_any(new_layout).or_else(|| {
+        process::allocating(|heap| {
+            if new_size < layout.size() {
+                heap.allocate_to_shrink(new_layout)
+            } else {
+                heap.allocate(new_layout)
+            }
+        })
+    });
+    let Some(new) = new else { return ptr::null_mut() };
+    hand_out(new.as_ptr(), new_layout);
     let kept = layout.size().min(new_size);
     // SAFETY: both blocks are the caller's and hold `kept` bytes, and the old one is done with.
     unsafe {
@@ -264,7 +310,7 @@ pub(crate) fn heap_count() -> usize {
 }
 
 pub(crate) fn heap_of(pointer: *const u8) -> Option<usize> {
-    pages::arena_of(pointer.addr()).map(|arena| arena.index())
+    pages::owner_of(pointer.addr()).map(|stripe| stripe.arena().index())
 }
 
 pub(crate) fn purge() {

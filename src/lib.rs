@@ -119,6 +119,8 @@ mod global;
 #[cfg(not(tiny_backend))]
 mod heap;
 #[cfg(not(tiny_backend))]
+mod misuse;
+#[cfg(not(tiny_backend))]
 mod pages;
 #[cfg(not(tiny_backend))]
 mod policy;
@@ -130,13 +132,13 @@ mod process;
 pub mod profile;
 #[cfg(all(feature = "profile-core", target_os = "linux", not(feature = "tiny")))]
 mod sampled;
+#[cfg(not(tiny_backend))]
+mod segments;
 mod settings;
 #[cfg(all(target_os = "linux", feature = "override"))]
 mod shortcuts;
 #[cfg(not(tiny_backend))]
 mod size_class;
-#[cfg(not(tiny_backend))]
-mod space;
 mod stats;
 mod sync;
 mod sys;

@@ -1,44 +1,52 @@
 //! Size classes: the sizes that requests are rounded up to, so that blocks can be reused.
 //!
-//! | Kind | Sizes | Steps | A block is |
-//! |---|---|---|---|
-//! | small | to 512 B | 16 B | a slot in a span |
-//! | small | to 10 KiB | 8 for each doubling | a slot in a span |
-//! | medium | to 256 KiB | the same, but at least a page | a run of pages |
+//! | Sizes | Classes |
+//! |---|---|
+//! | to 512 B | 8 B, and then every 16 B |
+//! | to 1 KiB | eight for the doubling |
+//! | to 256 KiB | eight for each doubling, each one cache line longer than a round figure |
 //!
-//! Anything larger, or aligned to more than a page, has no class and is never cached.
+//! The extra line puts neighbouring blocks in different sets of the processor's cache, which
+//! matters to a program that walks equal arrays in lockstep. Such blocks are aligned only to a
+//! line, so from 1 to 64 KiB there are also two *aligned* classes for each doubling, which serve
+//! only requests for more. A block that no class fits is *large*, and is never cached.
 
 use core::alloc::Layout;
 
 use crate::dimensions::{CLASSES_PER_DOUBLING, EVEN_CLASSES_UP_TO};
-use crate::units::{PAGE, SPAN, align_up, whole_pages};
+use crate::units::{CACHE_LINE, SEGMENT, align_up, colour};
 
-/// Every block is aligned to this, and is a multiple of it long.
+/// The size of the smallest class.
+pub(crate) const WORD: usize = 8;
+/// Every other block is aligned to this, and is a multiple of it long.
 pub(crate) const GRAIN: usize = 16;
-const LARGEST_SMALL: usize = 10 << 10;
-const LARGEST_MEDIUM: usize = 256 << 10;
-/// Sizes up to this are looked up by grain, and larger ones by page.
-const FINE_LIMIT: usize = 16 << 10;
+/// The classes from here up have the extra line, or are aligned ones.
+const PADDED_FROM: usize = 1 << 10;
+const LARGEST: usize = (256 << 10) + CACHE_LINE;
+/// Sizes up to this are looked up in steps of [`WORD`], and larger ones in steps of [`COARSE`].
+const FINE_LIMIT: usize = (16 << 10) + CACHE_LINE;
+const COARSE: usize = 2 << 10;
+
+const fn is_aligned_class(size: usize) -> bool {
+    size >= PADDED_FROM && size.is_multiple_of(2 * CACHE_LINE)
+}
 
 /// The size of the class after that of `size`.
 const fn next_size(size: usize) -> usize {
     if size < EVEN_CLASSES_UP_TO {
-        return size + GRAIN;
+        return align_up(size + 1, GRAIN);
     }
-    let next = size + (1 << size.ilog2()) / CLASSES_PER_DOUBLING;
-    if next <= LARGEST_SMALL { next } else { align_up(next, PAGE) }
+    if is_aligned_class(size) {
+        return size + CACHE_LINE;
+    }
+    let round = if size < PADDED_FROM { size } else { size - CACHE_LINE };
+    let next = round + (1 << round.ilog2()) / CLASSES_PER_DOUBLING;
+    let has_aligned_class = next <= SEGMENT && next >> next.trailing_zeros() <= 3;
+    if next < PADDED_FROM || has_aligned_class { next } else { next + CACHE_LINE }
 }
 
-const fn classes_up_to(limit: usize) -> usize {
-    let (mut count, mut size) = (0, GRAIN);
-    while size <= limit {
-        (count, size) = (count + 1, next_size(size));
-    }
-    count
-}
-
-const SIZES: [u32; SizeClass::COUNT] = {
-    let mut sizes = [GRAIN as u32; SizeClass::COUNT];
+const SIZES: &[u32; SizeClass::COUNT] = &{
+    let mut sizes = [WORD as u32; SizeClass::COUNT];
     let mut class = 1;
     while class < SizeClass::COUNT {
         sizes[class] = next_size(sizes[class - 1] as usize) as u32;
@@ -47,54 +55,74 @@ const SIZES: [u32; SizeClass::COUNT] = {
     sizes
 };
 
-/// Entry `i` is the first class that holds `i * step` bytes.
-const fn lookup_table<const N: usize>(step: usize) -> [u8; N] {
+/// Entry `i` is the first ordinary class that holds `(i + 1) * step + extra` bytes.
+const fn lookup_table<const N: usize>(step: usize, extra: usize) -> [u8; N] {
     let mut table = [0; N];
     let (mut entry, mut class) = (0, 0);
     while entry < N {
-        while (SIZES[class] as usize) < entry * step {
+        let size = SIZES[class] as usize;
+        if size < (entry + 1) * step + extra || is_aligned_class(size) {
             class += 1;
+        } else {
+            table[entry] = class as u8;
+            entry += 1;
         }
-        table[entry] = class as u8;
-        entry += 1;
     }
     table
 }
 
-const BY_GRAIN: &[u8; FINE_LIMIT / GRAIN + 1] = &lookup_table(GRAIN);
-const BY_PAGE: &[u8; LARGEST_MEDIUM / PAGE + 1] = &lookup_table(PAGE);
+const BY_WORD: &[u8; FINE_LIMIT / WORD] = &lookup_table(WORD, 0);
+const BY_COARSE_STEP: &[u8; LARGEST / COARSE] = &lookup_table(COARSE, CACHE_LINE);
 
 /// One of the size classes. Invariant: below [`Self::COUNT`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct SizeClass(u8);
 
 impl SizeClass {
-    pub(crate) const COUNT: usize = classes_up_to(LARGEST_MEDIUM);
-    /// The small classes come first.
-    pub(crate) const SMALL_COUNT: usize = classes_up_to(LARGEST_SMALL);
+    pub(crate) const COUNT: usize = {
+        let (mut count, mut size) = (0, WORD);
+        while size <= LARGEST {
+            (count, size) = (count + 1, next_size(size));
+        }
+        count
+    };
 
-    /// The class of the layouts that most programs ask for, found in two comparisons and a load.
+    /// The class of a layout that is aligned to a cache line at most, in two comparisons and a load.
     #[inline(always)]
     pub(crate) fn of_common(layout: Layout) -> Option<Self> {
-        let is_common = layout.size() <= FINE_LIMIT && layout.align() <= GRAIN;
-        is_common.then(|| Self(BY_GRAIN[align_up(layout.size(), GRAIN) / GRAIN]))
+        // The offset of the last byte, once the size is rounded up to the alignment. The class of a
+        // multiple of the alignment is itself a multiple of it.
+        let last = layout.size().wrapping_sub(1) | (layout.align() - 1);
+        if layout.align() > CACHE_LINE {
+            None
+        } else if last < FINE_LIMIT {
+            Some(Self(BY_WORD[last / WORD]))
+        } else {
+            crate::units::rarely();
+            BY_COARSE_STEP.get((last - CACHE_LINE) / COARSE).map(|&class| Self(class))
+        }
     }
 
-    /// The class whose blocks are large enough for `layout`, and aligned for it.
+    /// The smallest class whose blocks are large enough for `layout`, and aligned for it.
     #[inline]
     pub(crate) fn of(layout: Layout) -> Option<Self> {
-        if layout.align() > PAGE {
-            return None;
+        let (size, align) = (layout.size().max(1), layout.align());
+        if align <= CACHE_LINE {
+            return Self::of_common(Layout::from_size_align(size, align).ok()?);
         }
-        // The class of a multiple of the alignment is itself a multiple of it.
-        let size = align_up(layout.size().max(1), layout.align());
-        BY_GRAIN
-            .get(size.div_ceil(GRAIN))
-            .or_else(|| BY_PAGE.get(size.div_ceil(PAGE)))
-            .map(|&class| Self(class))
+        let first = SIZES.partition_point(|&other| (other as usize) < align_up(size, align));
+        Self::all().skip(first).find(|class| class.size() & (align - 1) == 0)
     }
 
-    #[inline]
+    /// A layout that spans a whole block, and has this class.
+    #[allow(dead_code, reason = "C asks")]
+    pub(crate) fn layout(self) -> Layout {
+        let most = if is_aligned_class(self.size()) { 2 * CACHE_LINE } else { GRAIN };
+        // SAFETY: the size is small, and the one class under `GRAIN` is a power of two.
+        unsafe { Layout::from_size_align_unchecked(self.size(), most.min(self.size())) }
+    }
+
+    #[inline(always)]
     pub(crate) const fn from_index(index: usize) -> Option<Self> {
         if index < Self::COUNT { Some(Self(index as u8)) } else { None }
     }
@@ -112,72 +140,85 @@ impl SizeClass {
 
     #[inline(always)]
     pub(crate) const fn size(self) -> usize {
-        let sizes = &SIZES;
-        sizes[self.index()] as usize
-    }
-
-    /// The memory that a block takes: more than its size only where the system's pages are large.
-    pub(crate) fn footprint(self) -> usize {
-        if self.is_small() { self.size() } else { whole_pages(self.size()) }
-    }
-
-    #[inline]
-    pub(crate) const fn is_small(self) -> bool {
-        self.index() < Self::SMALL_COUNT
+        SIZES[self.index()] as usize
     }
 
     /// How a span of this class is cut up.
     #[inline]
-    pub(crate) fn geometry(self) -> Geometry {
+    pub(crate) fn geometry(self) -> &'static Geometry {
         const ALL: &[Geometry; SizeClass::COUNT] = &{
-            let mut all = [Geometry::new(GRAIN as u32); SizeClass::COUNT];
+            let mut all = [Geometry::new(WORD); SizeClass::COUNT];
             let mut class = 0;
             while class < SizeClass::COUNT {
-                all[class] = Geometry::new(SIZES[class]);
+                all[class] = Geometry::new(SIZES[class] as usize);
                 class += 1;
             }
             all
         };
-        ALL[self.index()]
+        &ALL[self.index()]
     }
 }
 
-/// The slots of a span.
+/// The length and the slots of a span.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Geometry {
+    /// 2^40 / `size`, rounded up: it turns a division into a multiplication.
+    reciprocal: u64,
     size: u32,
-    slots: u32,
-    /// 2^32 / `size`, rounded up: it turns a division into a multiplication.
-    reciprocal: u32,
+    slots: u16,
+    segments: u8,
+    /// At how many cache lines the first slot may begin. A power of two.
+    colours: u8,
 }
 
 impl Geometry {
-    const fn new(size: u32) -> Self {
-        Self { size, slots: SPAN as u32 / size, reciprocal: u32::MAX / size + 1 }
+    pub(crate) const MOST_SEGMENTS: usize = 16;
+    const FRACTION_BITS: u32 = 40;
+
+    /// A span is as short as it can be while it wastes at most a 16th of its length, or from
+    /// 512 KiB an eighth.
+    const fn new(size: usize) -> Self {
+        let mut len = SEGMENT;
+        while len % size > len / if len < 8 * SEGMENT { 16 } else { 8 } {
+            len += SEGMENT;
+        }
+        assert!(len / SEGMENT <= Self::MOST_SEGMENTS);
+        let is_padded = size > PADDED_FROM && !is_aligned_class(size);
+        let spare_lines = if is_padded { len % size / CACHE_LINE } else { 0 };
+        Self {
+            reciprocal: (1u64 << Self::FRACTION_BITS).div_ceil(size as u64),
+            size: size as u32,
+            slots: (len / size) as u16,
+            segments: (len / SEGMENT) as u8,
+            colours: 1 << if spare_lines < 127 { spare_lines + 1 } else { 128 }.ilog2(),
+        }
     }
 
     #[inline]
-    pub(crate) fn size(self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         self.size as usize
     }
 
     #[inline]
-    pub(crate) fn slots(self) -> usize {
-        self.slots as usize
+    pub(crate) fn slots(&self) -> usize {
+        self.slots.into()
     }
 
-    /// The slot that holds the byte at `offset` in the span.
     #[inline]
-    pub(crate) fn slot_around(self, offset: usize) -> usize {
-        ((offset as u64 * u64::from(self.reciprocal)) >> 32) as usize
+    pub(crate) fn span_len(&self) -> usize {
+        usize::from(self.segments) * SEGMENT
     }
 
-    /// The slot that would start exactly at `offset` in the span.
+    /// The address of the first slot in the span at `base`.
     #[inline]
-    pub(crate) fn slot_at(self, offset: usize) -> Option<usize> {
-        let product = offset as u64 * u64::from(self.reciprocal);
-        // The low half is the fraction that the division leaves.
-        ((product as u32) < self.reciprocal).then_some((product >> 32) as usize)
+    pub(crate) fn first_slot(&self, base: usize) -> usize {
+        base + (colour(base) & (usize::from(self.colours) * CACHE_LINE - 1))
+    }
+
+    /// The slot that holds the byte at `offset` from the first.
+    #[inline]
+    pub(crate) fn slot_around(&self, offset: usize) -> usize {
+        ((offset as u64 * self.reciprocal) >> Self::FRACTION_BITS) as usize
     }
 }
 
@@ -187,28 +228,33 @@ mod tests {
 
     #[test]
     fn each_layout_gets_the_smallest_class_that_fits_and_is_aligned() {
-        for align in (0..=PAGE.ilog2()).map(|log| 1 << log) {
-            for size in 1..=LARGEST_MEDIUM {
+        for align in (0..=SEGMENT.ilog2() + 1).map(|log| 1 << log) {
+            for size in (0..FINE_LIMIT).chain((FINE_LIMIT..LARGEST + 64).step_by(7)) {
                 let layout = Layout::from_size_align(size, align).unwrap();
-                let class = SizeClass::of(layout).unwrap();
-                let smallest =
-                    SIZES.partition_point(|&other| (other as usize) < align_up(size, align));
-                assert_eq!(class.index(), smallest, "{layout:?}");
-                assert_eq!(class.size() % align, 0, "{layout:?}");
-                assert!(SizeClass::of_common(layout).is_none_or(|common| common == class));
+                let fits = |class: &SizeClass| {
+                    let may_serve = align > CACHE_LINE || !is_aligned_class(class.size());
+                    class.size() >= size && class.size() % align == 0 && may_serve
+                };
+                let class = SizeClass::of(layout);
+                assert_eq!(class, SizeClass::all().find(fits), "{layout:?}");
+                assert!(SizeClass::of_common(layout).is_none_or(|common| Some(common) == class));
+                let first =
+                    |class: SizeClass| class.geometry().first_slot(size * SEGMENT % (1 << 30));
+                assert!(class.is_none_or(|class| first(class) % align == 0), "{layout:?}");
             }
         }
-        assert_eq!(SizeClass::of(Layout::from_size_align(LARGEST_MEDIUM + 1, 1).unwrap()), None);
-        assert_eq!(SizeClass::of(Layout::from_size_align(1, 2 * PAGE).unwrap()), None);
+        assert!(SizeClass::all().all(|class| SizeClass::of(class.layout()) == Some(class)));
     }
 
     #[test]
-    fn the_reciprocal_divides_every_offset_exactly() {
-        for geometry in SizeClass::all().filter(|class| class.is_small()).map(SizeClass::geometry) {
-            for offset in 0..SPAN {
-                let (slot, rest) = (offset / geometry.size(), offset % geometry.size());
-                assert_eq!(geometry.slot_around(offset), slot);
-                assert_eq!(geometry.slot_at(offset), (rest == 0).then_some(slot));
+    fn every_slot_lies_in_its_span_and_is_found_from_any_of_its_bytes() {
+        for geometry in SizeClass::all().map(SizeClass::geometry) {
+            for base in (0..500).map(|segment| segment * SEGMENT) {
+                let end = geometry.first_slot(base) + geometry.slots() * geometry.size();
+                assert!(end <= base + geometry.span_len(), "{geometry:?}");
+            }
+            for offset in 0..geometry.span_len() {
+                assert_eq!(geometry.slot_around(offset), offset / geometry.size());
             }
         }
     }

@@ -3,18 +3,30 @@
 use core::num::NonZeroUsize;
 use core::ptr::{self, NonNull};
 
-use crate::sys::memory;
-
-/// The step by which blocks are staggered. A processor with longer lines sees half as many offsets.
+/// A processor with longer lines sees half as many [colours](colour).
 pub(crate) const CACHE_LINE: usize = 64;
-/// The unit of the address map. The system's own pages may be a multiple of it.
+/// The unit in which memory is counted. The system's own pages may be a multiple of it.
 pub(crate) const PAGE: usize = 4 << 10;
-/// The size and alignment of a span: pages that are cut into blocks of one size class.
-pub(crate) const SPAN: usize = 64 << 10;
-/// The size and alignment of a segment: what an arena owns whole.
-pub(crate) const SEGMENT: usize = 256 << 10;
+/// The unit of the address map. Every span, large block and free run is whole segments.
+pub(crate) const SEGMENT: usize = 64 << 10;
 /// The size and alignment of a transparent huge page.
 pub(crate) const HUGE_PAGE: usize = 2 << 20;
+
+/// How far into the run at `start` its first block begins, where there is room.
+///
+/// If equal arrays all began on a page boundary, a program that walks them in lockstep would use
+/// one set of the processor's cache. The 32 offsets stay in the first half of the page, so that a
+/// block of which only the start is written seldom reaches into another.
+#[inline]
+pub(crate) fn colour(start: usize) -> usize {
+    const GOLDEN_RATIO: u32 = 0x9e37_79b9;
+    (((start / SEGMENT) as u32).wrapping_mul(GOLDEN_RATIO) >> 27) as usize * CACHE_LINE
+}
+
+/// Tells the compiler that the branch it is in is seldom taken.
+#[cold]
+#[inline(always)]
+pub(crate) fn rarely() {}
 
 /// Rounds down to a multiple of `align`, which is a power of two.
 #[inline]
@@ -29,15 +41,9 @@ pub(crate) const fn align_up(value: usize, align: usize) -> usize {
     align_down(value.wrapping_add(align - 1), align)
 }
 
-/// Rounds up to whole pages of the system, so that any run can go back to it by itself.
-#[inline]
-pub(crate) fn whole_pages(bytes: usize) -> usize {
-    align_up(bytes, memory::page_size())
-}
-
 /// The address of a block.
 ///
-/// The layers below the fast path never touch a block, so they treat it as a number. Each mapping
+/// The layers below the fast path seldom touch a block, so they treat it as a number. Each mapping
 /// exposes its pointer provenance when it is made, and [`Block::as_ptr`] recovers it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
@@ -68,15 +74,14 @@ impl Block {
     }
 }
 
-/// The addresses of consecutive pages, from `start` up to `end`. It does not imply ownership of
-/// them.
+/// The addresses from `start` up to `end`. It does not imply ownership of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct PageRun {
+pub(crate) struct Extent {
     pub(crate) start: usize,
     pub(crate) end: usize,
 }
 
-impl PageRun {
+impl Extent {
     pub(crate) const EMPTY: Self = Self::new(0, 0);
 
     #[inline]
@@ -101,8 +106,8 @@ impl PageRun {
     }
 
     #[inline]
-    pub(crate) fn last_page(self) -> usize {
-        self.end - PAGE
+    pub(crate) fn last_segment(self) -> usize {
+        self.end - SEGMENT
     }
 
     /// The whole units that lie inside.
@@ -159,22 +164,16 @@ impl ArenaId {
 
     /// Its stripe for a CPU with this id.
     #[inline]
-    pub(crate) const fn stripe(self, cpu: usize) -> Stripe {
-        Stripe::new(self.index() * Stripe::PER_ARENA + cpu % Stripe::PER_ARENA)
-    }
-
-    pub(crate) fn stripes(self) -> impl Iterator<Item = Stripe> {
-        (0..Stripe::PER_ARENA).map(move |cpu| self.stripe(cpu))
+    pub(crate) const fn stripe(self, cpu: usize) -> StripeId {
+        StripeId::new(self.index() * StripeId::PER_ARENA + cpu % StripeId::PER_ARENA)
     }
 }
 
-/// One of an arena's two sets of bins, which serve its even and its odd CPUs.
-///
-/// With one set for both, their small blocks would share cache lines.
+/// The number of a stripe: the half of an arena that serves its even or its odd CPUs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Stripe(u8);
+pub(crate) struct StripeId(u8);
 
-impl Stripe {
+impl StripeId {
     pub(crate) const PER_ARENA: usize = 2;
     pub(crate) const LIMIT: usize = ArenaId::LIMIT * Self::PER_ARENA;
 

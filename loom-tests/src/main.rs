@@ -20,12 +20,12 @@ mod heap;
 mod pages;
 #[path = "../../src/policy/mod.rs"]
 mod policy;
+#[path = "../../src/segments/mod.rs"]
+mod segments;
 #[path = "../../src/settings/mod.rs"]
 mod settings;
 #[path = "../../src/size_class.rs"]
 mod size_class;
-#[path = "../../src/space/mod.rs"]
-mod space;
 #[path = "../../src/stats/mod.rs"]
 mod stats;
 #[path = "../../src/sync/mod.rs"]

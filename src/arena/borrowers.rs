@@ -6,7 +6,7 @@
 
 use crate::policy::Epoch;
 use crate::sync::Relaxed;
-use crate::units::Stripe;
+use crate::units::StripeId;
 
 /// The stripes that are borrowing from one bin. This is a hint. It is stored apart from the bin, so
 /// that a CPU which is refused does not touch the bin's cache line.
@@ -17,7 +17,7 @@ pub(super) struct Borrowers(Relaxed<u32>);
 
 impl Borrowers {
     /// Adds `borrower` if there is a free place, and returns whether it may borrow.
-    pub(super) fn admit(&self, lender: Stripe, borrower: Stripe, now: Epoch) -> bool {
+    pub(super) fn admit(&self, lender: StripeId, borrower: StripeId, now: Epoch) -> bool {
         let [epoch, mut places @ ..] = self.0.get().to_le_bytes();
         if epoch != now.0 {
             places = [0; 3];

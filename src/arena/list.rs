@@ -1,12 +1,18 @@
 //! A list of spans, linked through their records.
 
-use crate::pages::Span;
+use crate::pages::map::Record;
+use crate::pages::{Segment, Span};
 
 /// A circular, doubly linked list, which is empty when zeroed. Whoever has access to the list may
 /// use the spans in it.
-pub(super) struct SpanList {
+pub(crate) struct SpanList {
     /// The address of the first span, or 0.
     first: usize,
+}
+
+#[inline]
+fn record(address: usize) -> &'static Record {
+    Segment::of(address).record()
 }
 
 impl SpanList {
@@ -15,47 +21,51 @@ impl SpanList {
     }
 
     #[inline]
-    fn member(&self, address: usize) -> Span {
-        // SAFETY: each caller passes a link of this list, and access to the list covers its spans.
-        unsafe { Span::around(address) }
+    pub(super) fn is_empty(&self) -> bool {
+        self.first == 0
     }
 
     #[inline]
-    pub(super) fn first(&self) -> Option<Span> {
-        (self.first != 0).then(|| self.member(self.first))
+    pub(crate) fn first(&self) -> Option<Span> {
+        (!self.is_empty()).then(|| Span::around(self.first))?
     }
 
     pub(super) fn last(&self) -> Option<Span> {
-        Some(self.member(self.first()?.previous.get()))
+        Span::around(self.first()?.record().previous.get())
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = Span> {
-        let next = |span: &Span| Some(span.next.get()).filter(|&next| next != self.first);
-        core::iter::successors(self.first(), move |span| next(span).map(|next| self.member(next)))
+        let next = |span: &Span| Some(span.record().next.get()).filter(|&next| next != self.first);
+        core::iter::successors(self.first(), move |span| Span::around(next(span)?))
     }
 
     #[inline]
     pub(super) fn push_first(&mut self, span: Span) {
-        let (previous, next) =
-            self.first().map_or((span, span), |first| (self.member(first.previous.get()), first));
-        span.previous.set(previous.base());
-        span.next.set(next.base());
-        previous.next.set(span.base());
-        next.previous.set(span.base());
-        self.first = span.base();
+        let base = span.range().start;
+        let (previous, next) = if self.is_empty() {
+            (base, base)
+        } else {
+            (record(self.first).previous.get(), self.first)
+        };
+        span.record().previous.set(previous);
+        span.record().next.set(next);
+        record(previous).next.set(base);
+        record(next).previous.set(base);
+        self.first = base;
     }
 
     /// Takes out a span that is in this list.
     #[inline]
     pub(super) fn remove(&mut self, span: Span) {
-        let (previous, next) = (span.previous.get(), span.next.get());
-        if next == span.base() {
+        let (base, previous, next) =
+            (span.range().start, span.record().previous.get(), span.record().next.get());
+        if next == base {
             self.first = 0;
             return;
         }
-        self.member(previous).next.set(next);
-        self.member(next).previous.set(previous);
-        if self.first == span.base() {
+        record(previous).next.set(next);
+        record(next).previous.set(previous);
+        if self.first == base {
             self.first = next;
         }
     }

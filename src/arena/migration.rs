@@ -9,14 +9,13 @@
 //! All of this is a hint. Any thread may use any arena, so it does no harm that two threads can
 //! have the same record.
 
-use super::Ledger;
-use super::bin_id::stripe_of;
-use super::nodes::NODES;
+use super::nodes::{NODES, stripe_of};
 use crate::dimensions::THREAD_RECORDS;
+use crate::pages::LEDGER;
 use crate::settings::Settings;
 use crate::sync::Relaxed;
 use crate::sys::{CpuId, clock, cpu, thread_pointer};
-use crate::units::Stripe;
+use crate::units::StripeId;
 
 /// In a heap smaller than this, a thread strands little memory by changing its arena.
 const SMALL_HEAP: usize = 4 << 20;
@@ -50,7 +49,7 @@ impl Migrations {
 
     /// Where this thread, which is on `cpu`, gets its blocks.
     #[inline]
-    pub(crate) fn stripe_for(&self, cpu: CpuId, settings: &Settings, ledger: &Ledger) -> Stripe {
+    pub(crate) fn stripe_for(&self, cpu: CpuId, settings: &Settings) -> StripeId {
         let here = stripe_of(cpu, settings);
         if settings.heap_count == 1 {
             return here;
@@ -58,7 +57,7 @@ impl Migrations {
         let record = &self.records[thread_pointer::hash::<THREAD_RECORDS>(thread_pointer::get())];
         if record.stripe().arena() == here.arena() && record.thread.get() != 0 {
             record.visiting.set_if_changed(here.arena().index() as u8);
-        } else if record.keeps_stripe(cpu, here, self.purges.get(), ledger) {
+        } else if record.keeps_stripe(cpu, here, self.purges.get()) {
             return record.stripe();
         } else {
             record.stripe.set(here.index() as u8);
@@ -84,13 +83,13 @@ impl Record {
     }
 
     #[inline]
-    fn stripe(&self) -> Stripe {
-        Stripe::new(self.stripe.get().into())
+    fn stripe(&self) -> StripeId {
+        StripeId::new(self.stripe.get().into())
     }
 
     /// Whether this thread, which is now on a CPU of another arena, should keep its old stripe.
     #[inline(never)]
-    fn keeps_stripe(&self, cpu: CpuId, here: Stripe, purges: u32, ledger: &Ledger) -> bool {
+    fn keeps_stripe(&self, cpu: CpuId, here: StripeId, purges: u32) -> bool {
         let (me, arena) = (thread_pointer::serial(), here.arena().index() as u8);
         let has_arrived = self.visiting.get() != arena;
         self.visiting.set_if_changed(arena);
@@ -104,8 +103,8 @@ impl Record {
             return now_ms.wrapping_sub(self.since_ms.get()) < STAY_MS;
         }
         self.since_ms.set(now_ms);
-        ledger.committed() >= SMALL_HEAP
-            && NODES.are_on_one_node(self.stripe().arena(), here.arena())
+        LEDGER.committed.get() >= SMALL_HEAP
+            && NODES.of(self.stripe().arena()) == NODES.of(here.arena())
             && !cpu::is_pinned_to(cpu)
     }
 }

@@ -4,15 +4,33 @@
 //! not, as when the even CPUs are on one node and the odd on the other, each node gets its share of
 //! the arenas and deals them out among its own CPUs.
 
-use super::bin_id::stripe_by_number;
+use super::numbering::stripe_by_number;
+use crate::segments::Node;
 use crate::settings::{Settings, Sharing};
 use crate::sync::Relaxed;
 use crate::sys::CpuId;
-use crate::units::{ArenaId, Stripe};
+use crate::units::{ArenaId, StripeId};
 
 /// Only set-up writes this. Publishing the settings afterwards makes the writes visible to other
 /// threads.
 pub(crate) static NODES: Nodes = Nodes::new();
+
+/// How many arenas new blocks may come from, or 0 for all. Only C's `mallopt` writes it.
+pub(crate) static MOST_ARENAS: Relaxed<usize> = Relaxed::zero();
+
+/// Where a CPU gets its blocks.
+#[inline]
+pub(crate) fn stripe_of(cpu: CpuId, settings: &Settings) -> StripeId {
+    let is_listed = settings.sharing == Sharing::ByNode && cpu.index() < settings.cpus;
+    let stripe = if is_listed { NODES.stripe_of(cpu) } else { stripe_by_number(cpu, settings) };
+    let stripe = match MOST_ARENAS.get() {
+        0 => stripe,
+        most => StripeId::new(stripe.index() % (most * StripeId::PER_ARENA)),
+    };
+    // `HEAP_COUNT=1` is one heap, and without caches an arena is a plain locked one.
+    let is_one_heap = settings.sharing == Sharing::Evenly && settings.heap_count == 1;
+    if is_one_heap || settings.cache == 0 { stripe.arena().stripe(0) } else { stripe }
+}
 
 /// The NUMA node of each CPU and arena. Nodes are numbered from 1 in the order in which they are
 /// listed, and 0 means unknown.
@@ -116,24 +134,14 @@ impl Nodes {
 
     /// A CPU's stripe under [`Sharing::ByNode`].
     #[inline]
-    pub(super) fn stripe_of(&self, cpu: CpuId) -> Stripe {
-        Stripe::new(self.stripe_entry(cpu).get().into())
+    pub(super) fn stripe_of(&self, cpu: CpuId) -> StripeId {
+        StripeId::new(self.stripe_entry(cpu).get().into())
     }
 
-    pub(super) fn are_on_one_node(&self, one: ArenaId, other: ArenaId) -> bool {
-        self.label(one).get() == self.label(other).get()
-    }
-
-    /// Goes through `candidates` twice: for those on the node of `here`, and then for the others.
-    pub(super) fn nearest_first<T, I: Iterator<Item = T>>(
-        &self,
-        here: ArenaId,
-        candidates: impl Fn() -> I,
-        arena_of: impl Fn(&T) -> ArenaId + Copy,
-    ) -> impl Iterator<Item = T> {
-        [true, false].into_iter().flat_map(move |is_near| {
-            candidates().filter(move |it| self.are_on_one_node(here, arena_of(it)) == is_near)
-        })
+    /// The pool that an arena's segments come from.
+    #[inline]
+    pub(super) fn of(&self, arena: ArenaId) -> Node {
+        Node::new(self.label(arena).get().saturating_sub(1).into())
     }
 }
 
@@ -200,9 +208,9 @@ mod tests {
     }
 
     #[test]
-    fn neighbours_on_the_same_node_come_first() {
+    fn each_node_has_a_pool() {
         let (nodes, ..) = fitted(16, None, |cpu| cpu / 4 % 2);
-        let order = nodes.nearest_first(ArenaId::new(1), || 0..8, |&arena| ArenaId::new(arena));
-        assert!(order.eq([0, 1, 4, 5, 2, 3, 6, 7]));
+        let pools = (0..8).map(|arena| nodes.of(ArenaId::new(arena)));
+        assert!(pools.eq([0, 0, 1, 1, 0, 0, 1, 1].map(Node::new)));
     }
 }

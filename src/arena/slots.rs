@@ -1,15 +1,14 @@
-//! Small blocks: handing out the slots of spans, and taking them back.
+//! Blocks that have a size class: handing out the slots of spans, and taking them back.
 
-use super::bin::{Bin, Filled};
-use super::sources::{Request, Source};
-use super::{ArenaRef, Arenas, BinId, Caller, NODES};
+use super::bin::{Bin, Emptied, Filled};
+use super::stripe::{Stripe, Use};
+use super::supply::{NewBlock, Supply};
 use crate::free_block::Batch;
-use crate::pages::{NewBlock, Span};
-use crate::policy::placement;
+use crate::pages::{LEDGER, OwnedRun, Span, dirty};
+use crate::policy::{self, Density};
 use crate::size_class::SizeClass;
-use crate::sync::Guard;
 use crate::sys::message::{Misuse, fatal};
-use crate::units::{Block, SPAN, Stripe};
+use crate::units::{Block, Extent, SEGMENT, StripeId};
 
 /// How full a bin was after blocks were returned to it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,53 +18,136 @@ pub(crate) enum Fullness {
     Sparse,
 }
 
-impl Arenas {
-    /// Puts blocks of a small class at the start of `out`, as many as need no system call.
+impl Supply<'_> {
+    /// Puts blocks at the start of `out`, as many as need no system call. So a cache may hold its
+    /// own lock meanwhile.
     #[inline]
-    pub(crate) fn fill<'a>(
-        &self,
-        class: SizeClass,
-        out: &'a mut [usize],
-        caller: &Caller<'_>,
-    ) -> Batch<'a> {
-        let arena = self.get(caller.stripe.arena()).filter(|_| class.is_small());
-        let filled =
-            arena.and_then(|arena| arena.find_slots(class, out, Source::COMMITTED, caller));
+    pub(crate) fn fill<'a>(&self, class: SizeClass, out: &'a mut [usize]) -> Batch<'a> {
+        let stripe = self.arenas.stripes.get(self.stripe.index());
+        let filled = stripe.and_then(|stripe| self.find_slots(stripe, class, out));
         let blocks = out.get_mut(..filled.map_or(0, |filled| filled.count)).unwrap_or_default();
         // SAFETY: a bin of this class has just handed them out.
         unsafe { Batch::new(blocks, class) }
     }
 
-    /// One block of a small class.
-    pub(crate) fn allocate_slot(&self, class: SizeClass, caller: &Caller<'_>) -> Option<NewBlock> {
-        let (arena, mut block) = (self.get_or_make(caller.stripe.arena())?, [0]);
-        let filled = arena.find_slots(class, &mut block, Source::ORDER, caller)?;
+    /// One block, for which the heap grows if it must.
+    pub(crate) fn allocate_slot(&self, class: SizeClass) -> Option<NewBlock> {
+        let (stripe, mut block) = (self.own_stripe()?, [0]);
+        let filled = self
+            .find_slots(stripe, class, &mut block)
+            .or_else(|| self.grow_bin(stripe, class, &mut block))?;
         let dirty_len = if filled.are_zero { 0 } else { class.size() };
         Some(NewBlock { block: Block::at(block[0])?, dirty_len })
     }
 
-    /// Sends each block back to the arena that it came from.
+    /// Tries the bin's own spans, a new span of dirty pages, and the surplus of another stripe's bin.
     #[inline]
-    pub(crate) fn take_back(&self, blocks: Batch<'_>, caller: &Caller<'_>) -> Fullness {
+    fn find_slots(&self, stripe: &Stripe, class: SizeClass, out: &mut [usize]) -> Option<Filled> {
+        if let Some(filled) = self.fill_from(&mut stripe.bin(class).lock(), out) {
+            return Some(filled);
+        }
+        match self.take_dirty_run(stripe, Use::Span, class.geometry().span_len(), SEGMENT) {
+            Some(run) => self.fill_from_new_span(stripe, run, false, class, out),
+            None => self.borrow(class, out),
+        }
+    }
+
+    #[cold]
+    fn grow_bin(&self, stripe: &Stripe, class: SizeClass, out: &mut [usize]) -> Option<Filled> {
+        let run = self.take_new_run(class.geometry().span_len(), SEGMENT)?;
+        let mut untouched = run.range();
+        untouched.start = dirty::end_of(untouched);
+        let spans = stripe.bin(class).lock().spans;
+        let density = Density::of_span(class.size(), spans, LEDGER.committed.get());
+        self.offer_huge_pages(untouched, untouched.end, density);
+        let is_zero = untouched == run.range();
+        self.fill_from_new_span(stripe, run, is_zero, class, out)
+    }
+
+    fn fill_from_new_span(
+        &self,
+        stripe: &Stripe,
+        run: OwnedRun,
+        is_zero: bool,
+        class: SizeClass,
+        out: &mut [usize],
+    ) -> Option<Filled> {
+        let span = Span::format(run, is_zero, self.stripe, class);
+        let mut bin = stripe.bin(class).lock();
+        bin.add_span(span, self.now);
+        self.fill_from(&mut bin, out)
+    }
+
+    #[inline]
+    fn fill_from(&self, bin: &mut Bin, out: &mut [usize]) -> Option<Filled> {
+        Some(bin.fill(out, self.now, self.hard_limit)).filter(|filled| filled.count != 0)
+    }
+
+    /// Fills from a bin nearby that has a surplus, and that nobody else is using at this moment.
+    /// Without this, a program that moves to another CPU would leave its half-empty spans behind.
+    #[cold]
+    fn borrow(&self, class: SizeClass, out: &mut [usize]) -> Option<Filled> {
+        let lenders = self.neighbours_in(&self.arenas.hints.has_slots[class.index()]);
+        lenders.filter(|&id| id != self.stripe).find_map(|id| {
+            let lender = self.arenas.stripe(id);
+            let is_admitted = lender.borrowers[class.index()].admit(id, self.stripe, self.now);
+            let mut bin = is_admitted.then(|| lender.bin(class).try_lock())??;
+            self.renew_hint(&bin, id, class).then(|| self.fill_from(&mut bin, out))?
+        })
+    }
+
+    /// Records and returns whether a locked bin has a surplus.
+    pub(super) fn renew_hint(&self, bin: &Bin, owner: StripeId, class: SizeClass) -> bool {
+        let (free, used) = bin.free_and_used(class.geometry());
+        let has_surplus = policy::has_surplus(free, used, class.geometry().span_len());
+        self.arenas.hints.has_slots[class.index()].set(owner.index(), has_surplus);
+        has_surplus
+    }
+
+    /// Runs `work` on a locked bin, and then frees the spans that it has emptied.
+    #[inline]
+    pub(super) fn with_bin<T>(
+        &self,
+        owner: StripeId,
+        class: SizeClass,
+        work: impl FnOnce(&mut Bin, &mut Emptied) -> T,
+    ) -> T {
+        let mut emptied = Emptied::new();
+        let result = work(&mut self.arenas.stripe(owner).bin(class).lock(), &mut emptied);
+        while let Some(run) = emptied.pop() {
+            self.put_run(owner, Use::Span, run, |_| {});
+        }
+        result
+    }
+
+    /// Sends each block back to the bin that it came from. It makes no system call.
+    #[inline]
+    pub(crate) fn take_back(&self, blocks: Batch<'_>) -> Fullness {
         /// Each bin's blocks are picked out in a pass of their own, so the passes are kept short.
         const PASS: usize = 256;
-        let (class, mut fullness) = (blocks.class(), Fullness::Ordinary);
-        if !class.is_small() {
-            for block in blocks.into_addresses().iter().filter_map(|&block| Block::at(block)) {
-                // SAFETY: the token showed that it is free.
-                unsafe { self.free_block(block, caller) };
-            }
-            return fullness;
-        }
+        let (class, hints, mut fullness) = (blocks.class(), &self.arenas.hints, Fullness::Ordinary);
         for mut rest in blocks.chunks(PASS) {
             while let Some(&first) = rest.addresses().first() {
-                let bin_id =
-                    BinId::decode(Span::bin_id_of(first)).filter(|bin_id| bin_id.class == class);
-                let Some(bin_id) = bin_id else { fatal(Misuse::NotABlock, first) };
-                let arena = self.owner(bin_id.stripe.arena(), first);
-                rest = arena.with_bin(arena.bin(bin_id).lock(), caller, |bin, emptied| {
-                    let rest = bin.take_back(rest, (bin_id, caller.stripe), caller.now, emptied);
-                    fullness = self.advertise_surplus(bin, bin_id);
+                let span = Span::around(first).filter(|span| span.class() == class);
+                let Some(owner) = span.map(Span::owner) else { fatal(Misuse::NotABlock, first) };
+                rest = self.with_bin(owner, class, |bin, emptied| {
+                    let used_before = bin.used;
+                    let rest = bin.take_back(rest, owner, self.now, emptied);
+                    if owner.arena() != self.arena() {
+                        bin.came_home = bin.came_home.wrapping_add(used_before - bin.used);
+                    }
+                    if bin.has_taken_back() {
+                        hints.have_bins_taken_back.set_if_changed(true);
+                    }
+                    let (free, used) = bin.free_and_used(class.geometry());
+                    if policy::has_surplus(free, used, class.geometry().span_len()) {
+                        hints.has_slots[class.index()].set(owner.index(), true);
+                    }
+                    fullness = if policy::is_nearly_empty(free, used, class.geometry().span_len()) {
+                        Fullness::Sparse
+                    } else {
+                        Fullness::Ordinary
+                    };
                     rest
                 });
             }
@@ -73,83 +155,10 @@ impl Arenas {
         fullness
     }
 
-    /// Sets the hints for a locked bin if it has memory to spare, and returns how full it is.
-    #[inline]
-    pub(super) fn advertise_surplus(&self, bin: &mut Bin, bin_id: BinId) -> Fullness {
-        let geometry = bin_id.class.geometry();
-        if bin.take_has_taken_back() {
-            self.hints.have_bins_taken_back.set_if_changed(true);
-        }
-        if bin.has_surplus(geometry) || bin.mostly_free_bytes() != 0 {
-            self.hints.slots_of(bin_id.class).set(bin_id.stripe.index(), true);
-        }
-        let (free, used) = (bin.free_bytes(geometry), bin.used * geometry.size());
-        if placement::is_nearly_empty(free, used) { Fullness::Sparse } else { Fullness::Ordinary }
-    }
-
-    /// Withdraws the hint about a locked bin if it has nothing to spare any more.
-    pub(super) fn withdraw_stale_hint(&self, bin: &Bin, bin_id: BinId) {
-        if !bin.has_surplus(bin_id.class.geometry()) && bin.mostly_free_bytes() == 0 {
-            self.hints.slots_of(bin_id.class).set(bin_id.stripe.index(), false);
-        }
-    }
-}
-
-impl ArenaRef<'_> {
-    #[inline]
-    fn find_slots(
-        self,
-        class: SizeClass,
-        out: &mut [usize],
-        sources: &[Source],
-        caller: &Caller<'_>,
-    ) -> Option<Filled> {
-        let bin_id = BinId { stripe: caller.stripe, class };
-        let bin = self.bin(bin_id).lock();
-        let request =
-            Request { size: SPAN, len: SPAN, align: SPAN, writes: bin.writes(class.geometry()) };
-        self.fill_from(bin, class, out, caller).or_else(|| {
-            sources.iter().find_map(|&source| {
-                if source == Source::NeighboursSlots {
-                    return self.borrow(class, out, caller);
-                }
-                let pages = self.take_pages(source, request, caller, |_, cut| cut)?;
-                let mut bin = self.bin(bin_id).lock();
-                bin.add_span(pages, bin_id, caller.now);
-                self.fill_from(bin, class, out, caller)
-            })
-        })
-    }
-
-    /// `None` if the bin has no free slot.
-    #[inline]
-    fn fill_from(
-        self,
-        bin: Guard<'_, Bin>,
-        class: SizeClass,
-        out: &mut [usize],
-        caller: &Caller<'_>,
-    ) -> Option<Filled> {
-        let filled =
-            self.with_bin(bin, caller, |bin, _| bin.fill(out, class.geometry(), caller.now));
-        if filled.unswept != 0 {
-            self.all.note_growth(filled.unswept, caller);
-        }
-        (filled.count != 0).then_some(filled)
-    }
-
-    /// Fills from a bin nearby that has a surplus, and that nobody else is using at this moment.
-    #[cold]
-    fn borrow(self, class: SizeClass, out: &mut [usize], caller: &Caller<'_>) -> Option<Filled> {
-        let stripes = || self.all.hints.slots_of(class).starting_at(self.id.stripe(0).index());
-        let others = || stripes().map(Stripe::new).filter(|&stripe| stripe != caller.stripe);
-        let others = NODES.nearest_first(self.id, others, |stripe| stripe.arena());
-        others.take(Source::NEIGHBOURS).find_map(|stripe| {
-            let (lender, bin_id) = (self.all.get(stripe.arena())?, BinId { stripe, class });
-            let is_admitted = lender.borrowers(bin_id).admit(stripe, caller.stripe, caller.now);
-            let bin = is_admitted.then(|| lender.bin(bin_id).try_lock())??;
-            self.all.withdraw_stale_hint(&bin, bin_id);
-            bin.has_surplus(class.geometry()).then(|| lender.fill_from(bin, class, out, caller))?
-        })
+    /// Whether the slot at `block` is free in its span, or there is no span any more.
+    pub(crate) fn is_free(&self, block: Block) -> bool {
+        let Some(span) = Span::around(block.address()) else { return true };
+        let _bin = self.arenas.stripe(span.owner()).bin(span.class()).lock();
+        span.is_free(Extent::new(block.address(), 1))
     }
 }

@@ -8,9 +8,10 @@ use core::ptr::{self, NonNull};
 
 use super::LEAST_ALIGN;
 use crate::global::{SHORT, copy_short, zeroed};
-use crate::pages;
+use crate::pages::slot_table::slot_class;
+use crate::pages::{self, Found};
 use crate::size_class::SizeClass;
-use crate::units::{Block, PAGE, whole_pages};
+use crate::units::{Block, SEGMENT};
 use crate::{cache, entry, process};
 
 pub(super) use crate::entry::alloc as allocate;
@@ -44,7 +45,7 @@ pub(super) fn try_allocate_zeroed(layout: Layout) -> Option<*mut u8> {
 pub(super) unsafe fn try_free(pointer: *mut u8) -> bool {
     let Some(block) = NonNull::new(pointer).map(block_at) else { return false };
     // SAFETY: the caller's promise, and that is the block's class.
-    pages::class_of(block.address()).is_some_and(|class| unsafe { cache::push(class, block) })
+    slot_class(block.address()).is_some_and(|class| unsafe { cache::push(class, block) })
 }
 
 /// # Safety
@@ -53,7 +54,7 @@ pub(super) unsafe fn try_free(pointer: *mut u8) -> bool {
 pub(super) unsafe fn try_reallocate(pointer: *mut u8, new: Layout) -> Option<*mut u8> {
     let pointer = NonNull::new(pointer)?;
     let block = block_at(pointer);
-    let (new_class, class) = (SizeClass::of_common(new)?, pages::class_of(block.address())?);
+    let (new_class, class) = (SizeClass::of_common(new)?, slot_class(block.address())?);
     if class == new_class {
         return Some(block.as_ptr());
     }
@@ -91,19 +92,20 @@ unsafe extern "C" fn free_and_return(pointer: NonNull<u8>, moved: Block) -> *mut
 /// process ends unless a live block starts at `pointer`.
 #[inline]
 fn layout_of(pointer: NonNull<u8>) -> Layout {
-    let block = block_at(pointer);
-    let class = pages::class_of(block.address());
-    let len = class.map_or_else(|| pages::len_of(block), SizeClass::size);
+    let len = match pages::look_up(block_at(pointer)) {
+        Found::Slot(class) => return class.layout(),
+        Found::Large(block) => block.bytes.len(),
+    };
     // SAFETY: the length is that of a block, and both alignments are powers of two.
     let with_align = |align| unsafe { Layout::from_size_align_unchecked(len, align) };
     let plain = with_align(LEAST_ALIGN);
-    // A short block lacks a class only if it was aligned to more than a page.
-    if class.is_none() && SizeClass::of(plain).is_some() { with_align(2 * PAGE) } else { plain }
+    // A short block lacks a class only because of its alignment.
+    if SizeClass::of(plain).is_some() { with_align(2 * SEGMENT) } else { plain }
 }
 
-/// What [`usable_size`] gives for a new block, or a little less for one that has no class.
+/// What [`usable_size`] gives for a new block.
 pub(super) fn usable_size_for(layout: Layout) -> usize {
-    SizeClass::of(layout).map_or_else(|| whole_pages(layout.size().max(1)), SizeClass::size)
+    crate::arena::usable_size(layout)
 }
 
 /// All that the program may use is zero, since it may ask `malloc_usable_size`.

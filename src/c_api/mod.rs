@@ -17,6 +17,7 @@ mod operators;
 #[macro_use]
 mod stubs;
 mod symbols;
+#[cfg_attr(feature = "tiny", path = "tiny_tuning.rs")]
 mod tuning;
 
 use core::alloc::Layout;

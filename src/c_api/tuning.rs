@@ -2,52 +2,32 @@
 
 use core::ffi::c_int;
 
-#[cfg(not(tiny_backend))]
-use crate::{arena, process, settings::Decay, sync::Relaxed};
+use crate::settings::Decay;
+use crate::{arena, process};
 
 /// Returns whether any memory went back.
-#[cfg(not(tiny_backend))]
 pub(super) fn trim() -> bool {
     process::heap().purge_if_worthwhile()
 }
 
-#[cfg(tiny_backend)]
-pub(super) fn trim() -> bool {
-    let before = crate::stats().committed;
-    crate::purge();
-    crate::stats().committed < before
-}
-
 /// A parameter with no counterpart here is ignored.
-#[cfg(not(tiny_backend))]
 pub(super) fn set(parameter: c_int, value: c_int) {
     const M_TRIM_THRESHOLD: c_int = -1;
-    const M_MMAP_MAX: c_int = -4;
+    const M_MMAP_THRESHOLD: c_int = -3;
     const M_ARENA_MAX: c_int = -8;
-    /// A threshold this high is meant never to be reached. So is a negative one, which glibc
-    /// reads as unsigned.
-    const OUT_OF_REACH: u32 = 256 << 20;
-    /// Whether the program has set a trim threshold. That states directly whether memory should
-    /// stay, so it overrides `M_MMAP_MAX`.
-    static HAS_THRESHOLD: Relaxed<bool> = Relaxed::zero();
+    /// A program that sets a threshold this high wants the memory below it to stay.
+    const MEANT_TO_KEEP: usize = 256 << 20;
 
-    let keep_free_memory = |keeps: bool| {
-        let decay =
-            if keeps { Decay::Never } else { process::heap().settings.at_start().decay.into() };
-        process::heap().settings.set_decay(decay);
-    };
+    // glibc reads a negative value as a very large one.
+    let (heap, bytes) = (process::heap(), (value as isize).cast_unsigned());
     match parameter {
         M_TRIM_THRESHOLD => {
-            HAS_THRESHOLD.set(true);
-            keep_free_memory(value.cast_unsigned() >= OUT_OF_REACH);
+            heap.set_most_free(bytes);
+            let usual = heap.settings.at_start().decay.into();
+            heap.settings.set_decay(if bytes >= MEANT_TO_KEEP { Decay::Never } else { usual });
         }
-        // In glibc, `M_MMAP_MAX = 0` stops large blocks from being mapped separately, so they stay
-        // in memory when they are freed.
-        M_MMAP_MAX if !HAS_THRESHOLD.get() => keep_free_memory(value <= 0),
-        M_ARENA_MAX if value > 0 => arena::MOST_ARENAS.set(value as usize),
+        M_MMAP_THRESHOLD => heap.set_returned_from(bytes),
+        M_ARENA_MAX if value > 0 => arena::MOST_ARENAS.set(bytes),
         _ => {}
     }
 }
-
-#[cfg(tiny_backend)]
-pub(super) fn set(_parameter: c_int, _value: c_int) {}

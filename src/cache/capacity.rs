@@ -21,7 +21,7 @@ pub(super) enum Trend {
 }
 
 /// The capacity of each stack in a slab. When zeroed, every capacity is zero.
-pub(super) struct Capacities {
+pub(crate) struct Capacities {
     blocks: [u16; SizeClass::COUNT],
     trends: [Trend; SizeClass::COUNT],
     /// For each class, its misses at a capacity of [`STARTER`], up to [`STARTER_MISSES`].
@@ -42,11 +42,11 @@ pub(super) fn batch(class: SizeClass) -> usize {
 
 impl Capacities {
     #[inline]
-    pub(super) fn of(&self, class: SizeClass) -> usize {
+    pub(crate) fn of(&self, class: SizeClass) -> usize {
         self.blocks[class.index()].into()
     }
 
-    pub(super) fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         self.bytes
     }
 

@@ -36,12 +36,7 @@ use crate::units::Block;
 /// consider making the lease unfenced.
 const REVIEW_EVERY: u32 = 1024;
 
-static LEASES: [Lease; MOST_LEASES] = [const { Lease::new() }; MOST_LEASES];
-
-#[cfg(whitebox)]
-pub(crate) fn addresses() -> core::ops::Range<usize> {
-    LEASES.as_ptr().addr()..LEASES.as_ptr_range().end.addr()
-}
+pub(crate) static LEASES: [Lease; MOST_LEASES] = [const { Lease::new() }; MOST_LEASES];
 
 /// A thread, identified by its thread pointer. It may have exited. A new thread that gets the same
 /// pointer inherits the lease, which is safe because the system orders the exit of the old thread
@@ -90,7 +85,7 @@ pub(super) enum Terms {
 /// A thread's right to use one slab. Each lease has a cache line to itself, since its tenant writes
 /// to it in every hit.
 #[repr(align(64))]
-pub(super) struct Lease {
+pub(crate) struct Lease {
     /// The tenant's key, or 0. A thread only ever stores its own. It is cleared under the slab's
     /// lock.
     tenant: AtomicUsize,

@@ -1,13 +1,11 @@
 //! What a slab does when a stack is empty or full.
 
-use super::Supply;
 use super::capacity::{Trend, batch};
 use super::slab::Locked;
 use super::stacks::Stack;
-use crate::arena::Fullness;
+use crate::arena::{Fullness, Supply};
 use crate::dimensions::CHECKED_FREES;
 use crate::free_block::FreeBlock;
-use crate::policy::Pressure;
 use crate::size_class::SizeClass;
 use crate::units::Block;
 
@@ -24,7 +22,7 @@ impl Locked<'_> {
     }
 
     #[inline]
-    fn grow(&mut self, stack: &mut Stack<'_>, supply: Supply<'_>) {
+    fn grow(&mut self, stack: &mut Stack<'_>, supply: &Supply<'_>) {
         let Some(donor) = self.state.capacities.grow(stack, supply.settings.cache) else { return };
         if let Some(mut other) = self.open(donor) {
             let half = other.capacity() / 2;
@@ -34,21 +32,21 @@ impl Locked<'_> {
         }
     }
 
-    fn shrink(&mut self, stack: &mut Stack<'_>, capacity: usize, supply: Supply<'_>) {
+    fn shrink(&mut self, stack: &mut Stack<'_>, capacity: usize, supply: &Supply<'_>) {
         flush(stack, capacity, supply);
         self.state.capacities.set(stack, capacity);
     }
 
     /// Records that an allocation found the stack empty, and increases its capacity.
     #[inline]
-    pub(super) fn note_miss(&mut self, stack: &mut Stack<'_>, supply: Supply<'_>) {
+    pub(super) fn note_miss(&mut self, stack: &mut Stack<'_>, supply: &Supply<'_>) {
         *self.state.capacities.trend(stack.class()) = Trend::Allocating;
         self.grow(stack, supply);
     }
 
-    /// Serves an allocation of a small class, and stocks the stack for the next ones.
+    /// Serves an allocation, and stocks the stack for the next ones.
     #[inline]
-    pub(super) fn refill(&mut self, stack: &mut Stack<'_>, supply: Supply<'_>) -> Option<Block> {
+    pub(super) fn refill(&mut self, stack: &mut Stack<'_>, supply: &Supply<'_>) -> Option<Block> {
         if stack.len() == 0 {
             self.note_miss(stack, supply);
             let class = stack.class();
@@ -68,7 +66,7 @@ impl Locked<'_> {
         &mut self,
         stack: &mut Stack<'_>,
         block: FreeBlock,
-        supply: Supply<'_>,
+        supply: &Supply<'_>,
     ) -> Result<(), FreeBlock> {
         let class = stack.class();
         if self.is_checking_frees(class) {
@@ -79,16 +77,9 @@ impl Locked<'_> {
         }
         let Err(block) = stack.push(block) else { return Ok(()) };
         let trend = core::mem::replace(self.state.capacities.trend(class), Trend::Freeing);
-        let for_freeing = || {
-            if supply.pressure == Pressure::High {
-                WHILE_DRAINING.min(batch(class))
-            } else {
-                batch(class)
-            }
-        };
         // A stack that goes from empty to full needs more capacity. One that only sees frees needs
         // just enough for one batch.
-        if trend == Trend::Allocating || trend == Trend::Freeing && stack.capacity() < for_freeing()
+        if trend == Trend::Allocating || trend == Trend::Freeing && stack.capacity() < batch(class)
         {
             self.grow(stack, supply);
             if stack.len() < stack.capacity() {
@@ -103,7 +94,7 @@ impl Locked<'_> {
         let is_sparse = flush(stack, keep, supply) == Fullness::Sparse;
         // With no background thread to drain this slab later, each of the last blocks to be freed
         // could keep a whole span in memory. So keep only a few.
-        if is_sparse && trend != Trend::Allocating && supply.pressure >= Pressure::Low {
+        if is_sparse && trend != Trend::Allocating && !supply.has_background_thread {
             *self.state.capacities.trend(class) = Trend::Draining;
             self.shrink(stack, stack.capacity().min(WHILE_DRAINING), supply);
         }
@@ -112,7 +103,7 @@ impl Locked<'_> {
 
     /// Sends the blocks back to their arenas, and leaves the capacities as they are.
     #[cold]
-    pub(super) fn flush_all(&mut self, supply: Supply<'_>) {
+    pub(super) fn flush_all(&mut self, supply: &Supply<'_>) {
         for class in SizeClass::all() {
             if self.len(class) != 0
                 && let Some(mut stack) = self.open(class)
@@ -124,7 +115,7 @@ impl Locked<'_> {
 
     /// Sends every block back to its arena and sets the capacity to zero, in each stack that this
     /// thread can open.
-    pub(super) fn empty(&mut self, supply: Supply<'_>) {
+    pub(super) fn empty(&mut self, supply: &Supply<'_>) {
         self.state.checked_frees.fill(0);
         for class in SizeClass::all() {
             if self.state.capacities.of(class) != 0
@@ -138,6 +129,6 @@ impl Locked<'_> {
 
 /// Sends all but the newest `keep` blocks back to their arenas.
 #[inline]
-fn flush(stack: &mut Stack<'_>, keep: usize, supply: Supply<'_>) -> Fullness {
+fn flush(stack: &mut Stack<'_>, keep: usize, supply: &Supply<'_>) -> Fullness {
     stack.flush(keep, |blocks| supply.take_back(blocks))
 }

@@ -3,52 +3,26 @@
 //! Each cache is a [slab]. With rseq a slab is held by a CPU. On the portable path it is held by a
 //! thread, under a [lease]. This file chooses between the two.
 
-mod capacity;
-#[cfg(whitebox)]
-mod check;
-mod lease;
+pub(crate) mod capacity;
+mod directory;
+pub(crate) mod lease;
 mod misses;
-mod slab;
-mod stacks;
-mod supply;
+pub(crate) mod slab;
+pub(crate) mod stacks;
 mod table;
 
-#[cfg(whitebox)]
-pub(crate) use lease::addresses as lease_addresses;
+use crate::arena::Supply;
+pub(crate) use directory::Access;
 use slab::{Entry, Locked};
 use stacks::Stack;
-pub(crate) use supply::Supply;
 use table::{FEW, Table};
 
 use crate::dimensions::OPENING_TRIES;
 use crate::free_block::FreeBlock;
-use crate::settings::{Settings, Switch};
 use crate::size_class::SizeClass;
 use crate::sync::{ForkStep, HasLocks};
 use crate::sys::{CpuId, clock, fence, rseq};
 use crate::units::{Block, PAGE};
-
-/// How threads get exclusive access to a slab. The choice holds for the life of the process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Access {
-    Rseq,
-    Portable,
-}
-
-impl Access {
-    /// Chooses the path and registers with the system for it. Returns `None` if the caches are off.
-    /// It may allocate.
-    pub(crate) fn set_up(settings: &Settings) -> Option<Self> {
-        if settings.cache == 0 {
-            None
-        } else if settings.rseq != Switch::Off && rseq::enable() {
-            Some(Self::Rseq)
-        } else {
-            fence::enable();
-            Some(Self::Portable)
-        }
-    }
-}
 
 /// Pops a block from the cache, with no function call and no atomic instruction. After a miss, try
 /// [`pop_any`].
@@ -103,7 +77,7 @@ pub(crate) unsafe fn push_by_rseq(class: SizeClass, block: Block) -> bool {
 }
 
 pub(crate) struct Cache {
-    table: Table,
+    pub(crate) table: Table,
 }
 
 /// One slab's figures.
@@ -126,7 +100,7 @@ impl Cache {
         &self,
         class: SizeClass,
         access: Access,
-        supply: Supply<'_>,
+        supply: &Supply<'_>,
         work: impl FnOnce(&mut Locked<'_>, &mut Stack<'_>) -> T,
     ) -> Option<T> {
         for _ in 0..OPENING_TRIES {
@@ -139,14 +113,14 @@ impl Cache {
         None
     }
 
-    /// Serves an allocation of a small class that missed. On `None` the caller must allocate from
+    /// Serves an allocation that missed. On `None` the caller must allocate from
     /// the arena.
     #[inline]
     pub(crate) fn refill(
         &self,
         class: SizeClass,
         access: Access,
-        supply: Supply<'_>,
+        supply: &Supply<'_>,
     ) -> Option<Block> {
         self.with_stack(class, access, supply, |slab, stack| slab.refill(stack, supply))?
     }
@@ -154,13 +128,13 @@ impl Cache {
     /// Records a miss that the arena will serve directly, so that the cache has space for the block
     /// when it is freed.
     #[inline]
-    pub(crate) fn note_miss(&self, class: SizeClass, access: Access, supply: Supply<'_>) {
+    pub(crate) fn note_miss(&self, class: SizeClass, access: Access, supply: &Supply<'_>) {
         self.with_stack(class, access, supply, |slab, stack| slab.note_miss(stack, supply));
     }
 
     /// Serves a free that missed: the block goes into this thread's slab, or else to its arena.
     #[inline]
-    pub(crate) fn free(&self, block: FreeBlock, access: Option<Access>, supply: Supply<'_>) {
+    pub(crate) fn free(&self, block: FreeBlock, access: Option<Access>, supply: &Supply<'_>) {
         let (class, mut left) = (block.class(), Some(block));
         if let Some(access) = access {
             self.with_stack(class, access, supply, |slab, stack| {
@@ -175,11 +149,11 @@ impl Cache {
     /// The total capacity of all caches, in bytes. Reading it takes one load.
     #[allow(dead_code, reason = "C asks")]
     pub(crate) fn room(&self) -> usize {
-        self.table.room.get()
+        self.table.directory.room.get()
     }
 
     /// Sends the blocks of every slab back to their arenas.
-    pub(crate) fn drain(&self, supply: Supply<'_>) {
+    pub(crate) fn drain(&self, supply: &Supply<'_>) {
         drain(self.table.iter(), supply);
     }
 
@@ -203,8 +177,8 @@ impl Cache {
     /// The background thread handles all of them. Since it will run again, it postpones a small
     /// slab until that is idle: draining a busy one would free barely used spans, and the refill
     /// would then only touch other pages of them.
-    pub(crate) fn drain_due(&self, supply: Supply<'_>) {
-        let is_background = supply.caller.has_background_thread;
+    pub(crate) fn drain_due(&self, supply: &Supply<'_>) {
+        let is_background = supply.has_background_thread;
         let slabs = self.table.continue_round(if is_background { usize::MAX } else { FEW });
         slabs.clone().for_each(Entry::release_slots);
         if !is_background {
@@ -222,7 +196,7 @@ impl Cache {
     }
 
     /// Looks at a few slabs, and drains those that are idle. It takes two fences at most.
-    pub(crate) fn drain_idle(&self, access: Access, supply: Supply<'_>) {
+    pub(crate) fn drain_idle(&self, access: Access, supply: &Supply<'_>) {
         const NOTABLE_ROOM: usize = 32 << 10;
         let rseq_cpu = (access == Access::Rseq).then(rseq::current_cpu).flatten();
         let (mine, now_ms) = (self.table.current(rseq_cpu).map(|slab| slab.id), clock::now_ms());
@@ -268,7 +242,7 @@ impl Cache {
 /// Empties these slabs. It recalls them all first, so that on the portable path one heavy fence is
 /// enough. The iterator may yield different slabs the second time. A slab that is recalled but not
 /// drained is emptied by its holder's next slow path.
-fn drain<'a>(slabs: impl Iterator<Item = Entry<'a>> + Clone, supply: Supply<'_>) {
+fn drain<'a>(slabs: impl Iterator<Item = Entry<'a>> + Clone, supply: &Supply<'_>) {
     let needs_fence = slabs.clone().fold(false, |needed, slab| slab.lock().recall() | needed);
     let is_fenced = needs_fence && fence::heavy();
     // SAFETY: the fence came after all of this thread's recalls.

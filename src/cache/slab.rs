@@ -5,38 +5,34 @@
 //! from the fast path. From there on it is ordinary code, which may be preempted or moved to
 //! another CPU.
 
-#[cfg(whitebox)]
-#[path = "check/slab.rs"]
-mod check;
-
 use super::capacity::Capacities;
+use super::directory::{Access, Directory, SlabId};
 use super::lease::{Lease, Terms, Thread};
 use super::stacks::{Stack, Stacks};
-use super::table::{SlabId, Table};
-use super::{Access, Supply};
+use crate::arena::Supply;
 use crate::dimensions::hits_worth_a_heavy_fence;
 use crate::size_class::SizeClass;
 use crate::sync::atomic::Ordering;
 use crate::sync::{ForkStep, Guard, HasLocks, Lock, Relaxed, Zeroed};
 use crate::sys::{CpuId, fence, memory, rseq, thread_pointer};
-use crate::units::{ArenaId, PageRun};
+use crate::units::{ArenaId, Extent};
 
 /// A slab counts as idle once it has seen no slow path for this long. A busy slab that only has
 /// hits looks idle too, so this also bounds how often such a slab is taken from its holder.
 const IDLE_AFTER_MS: u32 = 20;
 
 #[repr(C)]
-pub(super) struct Slab {
+pub(crate) struct Slab {
     /// Taken before any lock of the layers below.
-    state: Lock<State>,
-    pub(super) hints: Hints,
-    pub(super) stacks: Stacks,
+    pub(crate) state: Lock<State>,
+    pub(crate) hints: Hints,
+    pub(crate) stacks: Stacks,
 }
 
 /// Facts about a slab that can be read without its lock. They may be stale.
-pub(super) struct Hints {
+pub(crate) struct Hints {
     /// The total capacity of its stacks, in bytes.
-    pub(super) room: Relaxed<usize>,
+    pub(crate) room: Relaxed<usize>,
     /// The key of the thread that last took a slow path here, or 0 if nobody holds the slab.
     last_user: Relaxed<usize>,
     /// When another thread first checked the slab for idleness after its last slow path, or 0.
@@ -47,7 +43,7 @@ pub(super) struct Hints {
     pub(super) is_due: Relaxed<bool>,
 }
 
-pub(super) struct State {
+pub(crate) struct State {
     holder: Holder,
     /// The CPU that its holder was on when it took the slab.
     pub(super) cpu: CpuId,
@@ -56,7 +52,7 @@ pub(super) struct State {
     arena: ArenaId,
     /// The serial number of the last thread that took the slab or changed its `arena`.
     thread_serial: u32,
-    pub(super) capacities: Capacities,
+    pub(crate) capacities: Capacities,
     /// For each class, how many frees have been checked for a foreign block since the slab was last
     /// emptied.
     pub(super) checked_frees: [u8; SizeClass::COUNT],
@@ -116,8 +112,8 @@ impl Hints {
 }
 
 /// A slab under its lock.
-pub(super) struct Locked<'a> {
-    table: &'a Table,
+pub(crate) struct Locked<'a> {
+    directory: &'a Directory,
     id: SlabId,
     slab: &'static Slab,
     pub(super) state: Guard<'a, State>,
@@ -130,27 +126,33 @@ impl Drop for Locked<'_> {
         let (before, now) = (self.slab.hints.room.get(), self.state.capacities.bytes());
         if before != now {
             self.slab.hints.room.set(now);
-            self.table.room.add(now.wrapping_sub(before));
+            self.directory.room.add(now.wrapping_sub(before));
         }
     }
 }
 
-/// A slab, with its place in the table.
+/// A slab, with its place in the directory.
 #[derive(Clone, Copy)]
-pub(super) struct Entry<'a> {
-    pub(super) table: &'a Table,
+pub(crate) struct Entry<'a> {
+    pub(super) directory: &'a Directory,
     pub(super) id: SlabId,
-    pub(super) slab: &'static Slab,
+    pub(crate) slab: &'static Slab,
 }
 
 impl<'a> Entry<'a> {
     #[inline]
     fn with(self, state: Guard<'a, State>) -> Locked<'a> {
-        Locked { table: self.table, id: self.id, slab: self.slab, state, me: Thread::current() }
+        Locked {
+            directory: self.directory,
+            id: self.id,
+            slab: self.slab,
+            state,
+            me: Thread::current(),
+        }
     }
 
     #[inline]
-    pub(super) fn lock(self) -> Locked<'a> {
+    pub(crate) fn lock(self) -> Locked<'a> {
         self.with(self.slab.state.lock())
     }
 
@@ -178,7 +180,7 @@ impl<'a> Entry<'a> {
         // Another library may have wrapped `madvise`, and may allocate in there.
         drop(locked);
         let (start, len) = self.slab.stacks.slot_memory();
-        let pages = PageRun::mapped_at(start, len).inner(memory::page_size());
+        let pages = Extent::mapped_at(start, len).inner(memory::page_size());
         // SAFETY: the stacks are empty, and nobody can take the slab from a `Discarder`. Each page
         // stays or becomes zeroes, so their ends still hold zero.
         let is_gone = pages.is_empty() || unsafe { memory::reset(pages.pointer(), pages.len()) };
@@ -220,7 +222,9 @@ impl<'a> Locked<'a> {
             return false;
         }
         self.state.holder = match access {
-            Access::Rseq if self.table.reserve(cpu, self.id) => Holder::Cpu { is_started: false },
+            Access::Rseq if self.directory.reserve(cpu, self.id) => {
+                Holder::Cpu { is_started: false }
+            }
             Access::Rseq => return false,
             Access::Portable => {
                 let Some(lease) = Lease::claim(self.me) else { return false };
@@ -237,7 +241,7 @@ impl<'a> Locked<'a> {
     /// Begins a slow path on this slab, and enables the holder's fast path. Returns false if the
     /// slab is not held by this thread or, with rseq, by `rseq_cpu`.
     #[inline]
-    pub(super) fn resume(&mut self, rseq_cpu: Option<CpuId>, supply: Supply<'_>) -> bool {
+    pub(super) fn resume(&mut self, rseq_cpu: Option<CpuId>, supply: &Supply<'_>) -> bool {
         let Slab { hints, stacks, .. } = self.slab;
         self.state.holder = match self.state.holder {
             Holder::Cpu { is_started } if rseq_cpu == Some(self.state.cpu) => {
@@ -278,17 +282,17 @@ impl<'a> Locked<'a> {
     /// cached ones are sent back. A thread that has inherited its lease keeps them, because
     /// otherwise each of many short-lived threads would empty and refill a slab.
     #[cold]
-    fn change_arena(&mut self, supply: Supply<'_>) {
+    fn change_arena(&mut self, supply: &Supply<'_>) {
         let (state, me) = (&mut *self.state, thread_pointer::serial());
         let left = core::mem::replace(&mut state.arena, supply.arena());
         let is_new_thread = core::mem::replace(&mut state.thread_serial, me) != me;
         if !(is_new_thread && matches!(state.holder, Holder::Thread { .. })) {
-            self.flush_all(supply.seen_from(left));
+            self.flush_all(&supply.seen_from(left.stripe(0)));
         }
     }
 
     /// Takes the slab from its holder, with its blocks. Returns whether nobody holds it now.
-    pub(super) fn evict(&mut self) -> bool {
+    pub(crate) fn evict(&mut self) -> bool {
         match self.state.holder {
             Holder::Nobody => return true,
             Holder::Discarder => return false,
@@ -297,7 +301,7 @@ impl<'a> Locked<'a> {
                 if !rseq::stop(self.state.cpu) {
                     return false;
                 }
-                self.table.unreserve(self.state.cpu);
+                self.directory.unreserve(self.state.cpu);
             }
             Holder::Thread { lease, terms } => {
                 let is_mine = lease.is_held_by(self.me);
@@ -356,7 +360,7 @@ impl<'a> Locked<'a> {
     /// # Safety
     /// If `is_fenced`, a heavy fence has come after this thread's last [`Self::recall`] of the
     /// slab.
-    pub(super) unsafe fn drain(&mut self, is_fenced: bool, supply: Supply<'_>) {
+    pub(super) unsafe fn drain(&mut self, is_fenced: bool, supply: &Supply<'_>) {
         if self.state.recalled_by != self.me.key() {
             return;
         }
@@ -368,7 +372,7 @@ impl<'a> Locked<'a> {
             self.state.recalled_by = 0;
         }
         // Count the blocks as freed on the slab's arena, not on that of the draining thread.
-        self.empty(supply.seen_from(self.state.arena));
+        self.empty(&supply.seen_from(self.state.arena.stripe(0)));
     }
 
     /// Releases the slab of a thread that no longer exists. A hit stores the top last, so the

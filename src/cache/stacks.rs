@@ -10,14 +10,10 @@
 //! A hit is the same few loads and stores on both paths. The rseq sequences have them in assembly,
 //! and the portable path has them here.
 
-#[cfg(whitebox)]
-#[path = "check/stacks.rs"]
-mod check;
-
 use core::cell::UnsafeCell;
 use core::slice;
 
-use super::Supply;
+use crate::arena::Supply;
 use crate::dimensions::{MOST_STACKED, STACK_GAP, STARTER};
 use crate::free_block::{Batch, FreeBlock};
 use crate::size_class::SizeClass;
@@ -27,8 +23,8 @@ use crate::sys::StackHeads;
 use crate::units::Block;
 
 /// The most blocks of a class that one CPU may hold.
-pub(super) const fn most_blocks(class: SizeClass) -> usize {
-    let by_bytes = (512 << 10) / class.size();
+pub(crate) const fn most_blocks(class: SizeClass) -> usize {
+    let by_bytes = (512usize << 10).div_ceil(class.size());
     if by_bytes < MOST_STACKED { by_bytes } else { MOST_STACKED }
 }
 
@@ -52,14 +48,14 @@ const ENDS: &[u32; SizeClass::COUNT] = &{
 const SLOTS: usize = ENDS[SizeClass::COUNT - 1] as usize + 1;
 const _: () = assert!(SizeClass::COUNT <= StackHeads::COUNT);
 
-fn end_of(class: SizeClass, capacity: usize) -> usize {
+pub(crate) fn end_of(class: SizeClass, capacity: usize) -> usize {
     if capacity <= STARTER { starter_end(class.index()) } else { ENDS[class.index()] as usize }
 }
 
 /// All the stacks of one slab, laid out as [`StackHeads`] requires. When zeroed, every stack is
 /// *closed*: its top is 0, so the fast path finds it both empty and full.
 #[repr(C, align(64))]
-pub(super) struct Stacks {
+pub(crate) struct Stacks {
     heads: StackHeads,
     slots: UnsafeCell<[usize; SLOTS]>,
 }
@@ -75,18 +71,18 @@ impl Stacks {
     }
 
     #[inline(always)]
-    pub(super) fn top(&self, class: SizeClass) -> &AtomicU32 {
+    pub(crate) fn top(&self, class: SizeClass) -> &AtomicU32 {
         &self.heads.tops[class.index()]
     }
 
     #[inline]
-    fn floor(&self, class: SizeClass) -> &AtomicU32 {
+    pub(crate) fn floor(&self, class: SizeClass) -> &AtomicU32 {
         &self.heads.floors[class.index()]
     }
 
     /// A slot to read.
     #[inline]
-    fn slot(&self, index: usize) -> *const usize {
+    pub(crate) fn slot(&self, index: usize) -> *const usize {
         let slot = self.slots.get().cast::<usize>().wrapping_add(index);
         race::read(slot, 1);
         slot
@@ -213,7 +209,7 @@ impl Stack<'_> {
 
     /// Puts up to `count` blocks into the stack, which is empty.
     #[inline]
-    pub(super) fn refill(&mut self, count: usize, supply: Supply<'_>) {
+    pub(super) fn refill(&mut self, count: usize, supply: &Supply<'_>) {
         let (class, slots) = (self.class, self.last_slots(count));
         let filled = supply.fill(class, slots).into_addresses().len().min(slots.len());
         if filled < slots.len() {

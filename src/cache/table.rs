@@ -8,45 +8,22 @@ use core::ops::Range;
 
 use crossbeam_utils::CachePadded;
 
+use super::directory::{Access, Directory, SlabId};
 use super::lease::{Lease, Thread};
 use super::slab::{Entry, Locked, Slab};
-use super::{Access, Supply};
+use crate::arena::Supply;
 use crate::dimensions::{MOST_LEASES, plenty_of_slabs};
-use crate::sync::atomic::{AtomicU16, Ordering};
 use crate::sync::{Registry, Relaxed};
 use crate::sys::{CpuId, clock, rseq};
 
 /// The most slabs that one call looks at.
 pub(super) const FEW: usize = 8;
 
-/// A slab's number. They are made in order.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct SlabId(u16);
-
-impl SlabId {
-    const LIMIT: usize = CpuId::LIMIT;
-
-    /// Encodes the id for a word in which zero means no slab.
-    fn encode(self) -> u16 {
-        self.0 + 1
-    }
-
-    #[inline]
-    fn decode(word: u16) -> Option<Self> {
-        word.checked_sub(1).map(Self)
-    }
-
-    pub(super) fn store(self, word: &Relaxed<u16>) {
-        word.set_if_changed(self.encode());
-    }
-}
-
-pub(super) struct Table {
+pub(crate) struct Table {
     pub(super) slabs: Registry<Slab, { SlabId::LIMIT }>,
     /// How many have been made.
     count: Relaxed<usize>,
-    /// With rseq, the slab that each CPU holds. It changes under that slab's lock.
-    held_by_cpu: [AtomicU16; CpuId::LIMIT],
+    pub(super) directory: Directory,
     /// On the portable path, a hint: the slab that was last leased on each CPU.
     last_of_cpu: [Relaxed<u16>; CpuId::LIMIT],
     /// A hint: the slab that each thread last used, by the thread's hash.
@@ -55,8 +32,6 @@ pub(super) struct Table {
     cursor: CachePadded<Relaxed<usize>>,
     /// How many slabs the present round has yet to visit.
     left_in_round: CachePadded<Relaxed<usize>>,
-    /// The total capacity of all slabs, in bytes.
-    pub(super) room: CachePadded<Relaxed<usize>>,
 }
 
 impl Table {
@@ -64,19 +39,18 @@ impl Table {
         Self {
             slabs: Registry::new(),
             count: Relaxed::zero(),
-            held_by_cpu: [const { AtomicU16::new(0) }; CpuId::LIMIT],
+            directory: Directory::new(),
             last_of_cpu: [const { Relaxed::zero() }; CpuId::LIMIT],
             last_of_thread: [const { Relaxed::zero() }; MOST_LEASES],
             cursor: CachePadded::new(Relaxed::zero()),
             left_in_round: CachePadded::new(Relaxed::zero()),
-            room: CachePadded::new(Relaxed::zero()),
         }
     }
 
     #[inline]
     fn entry(&self, id: SlabId, slab: &Slab) -> Entry<'_> {
         // SAFETY: a registry never unmaps what it has made.
-        Entry { table: self, id, slab: unsafe { &*core::ptr::from_ref(slab) } }
+        Entry { directory: &self.directory, id, slab: unsafe { &*core::ptr::from_ref(slab) } }
     }
 
     #[inline]
@@ -89,7 +63,7 @@ impl Table {
         self.get(SlabId::decode(word)?)
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = Entry<'_>> + Clone {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Entry<'_>> + Clone {
         self.range(0..self.count.get())
     }
 
@@ -126,34 +100,19 @@ impl Table {
         (0..count.min(FEW)).filter_map(move |step| self.get(id(step)))
     }
 
-    /// Records that `cpu` holds a slab, unless it holds one already.
-    pub(super) fn reserve(&self, cpu: CpuId, id: SlabId) -> bool {
-        // Acquire: pairs with `unreserve`, so that the last slab is stopped before this one starts.
-        let reserve = |held: &AtomicU16| {
-            held.compare_exchange(0, id.encode(), Ordering::Acquire, Ordering::Relaxed).is_ok()
-        };
-        self.held_by_cpu.get(cpu.index()).is_some_and(reserve)
-    }
-
-    pub(super) fn unreserve(&self, cpu: CpuId) {
-        // Release: see `reserve`.
-        self.held_by_cpu.get(cpu.index()).inspect(|held| held.store(0, Ordering::Release));
-    }
-
     /// The slab that this thread's hits went to a moment ago.
     #[inline]
     pub(super) fn current(&self, rseq_cpu: Option<CpuId>) -> Option<Entry<'_>> {
-        self.named_by(match rseq_cpu {
-            // Relaxed: this is only a hint, which is confirmed under the slab's lock.
-            Some(cpu) => self.held_by_cpu.get(cpu.index())?.load(Ordering::Relaxed),
-            None => Lease::of(Thread::current())?.slab.get(),
-        })
+        match rseq_cpu {
+            Some(cpu) => self.get(self.directory.held_by(cpu)?),
+            None => self.named_by(Lease::of(Thread::current())?.slab.get()),
+        }
     }
 
     /// Locks this thread's slab for a slow path, and first finds it one if need be. `None` if
     /// another thread got in the way, or there is no memory.
     #[inline]
-    pub(super) fn lock_mine(&self, access: Access, supply: Supply<'_>) -> Option<Locked<'_>> {
+    pub(super) fn lock_mine(&self, access: Access, supply: &Supply<'_>) -> Option<Locked<'_>> {
         let rseq_cpu = if access == Access::Rseq { Some(rseq::current_cpu()?) } else { None };
         let (id, mut slab) = match self.current(rseq_cpu) {
             Some(entry) => (entry.id, entry.lock()),
@@ -165,7 +124,12 @@ impl Table {
 
     /// Takes a slab for this thread, or with rseq for the CPU that it is on.
     #[cold]
-    fn find(&self, access: Access, cpu: CpuId, supply: Supply<'_>) -> Option<(SlabId, Locked<'_>)> {
+    fn find(
+        &self,
+        access: Access,
+        cpu: CpuId,
+        supply: &Supply<'_>,
+    ) -> Option<(SlabId, Locked<'_>)> {
         let (me, now_ms) = (Thread::current(), clock::now_ms());
         if access == Access::Portable && !Lease::can_claim(me) {
             return None;

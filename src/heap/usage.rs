@@ -4,34 +4,25 @@
 //! moments. Each is therefore clamped against related ones, so that the inequalities which `Stats`
 //! documents always hold. In an idle heap the clamping changes nothing.
 
-use super::Heap;
+use super::state::Heap;
+use crate::arena::stripe::Stripe;
 use crate::arena::stripe_of;
 use crate::cache::Access;
+use crate::pages::{LEDGER, map};
 use crate::settings::Settings;
 use crate::size_class::SizeClass;
 use crate::stats::{Detail, FastPath, Stats};
+use crate::sync::Zeroed;
 use crate::sys::CpuId;
-use crate::units::{ArenaId, SPAN};
+use crate::units::{ArenaId, StripeId};
 
 const _: () = assert!(ArenaId::LIMIT <= Detail::MOST_ARENAS);
 const _: () = assert!(SizeClass::COUNT <= Detail::MOST_CLASSES);
 
 impl Heap {
     pub(crate) fn stats(&self, settings: &Settings) -> Stats {
-        /// An inconsistent reading is rare, so the last attempt hardly ever has to be accepted as
-        /// it is.
-        const ATTEMPTS: usize = 16;
-        let (ledger, mut stats) = (&self.arenas.ledger, Stats::EMPTY);
-        for _ in 0..ATTEMPTS {
-            stats = Stats::EMPTY;
-            self.measure(&mut stats, settings);
-            // A total above the peak means that pages moved during the reading and were counted
-            // twice.
-            if stats.committed <= ledger.peak(0) {
-                break;
-            }
-        }
-        stats.peak_committed = ledger.peak(stats.committed);
+        let mut stats = Stats::EMPTY;
+        self.measure(&mut stats, settings);
         stats
     }
 
@@ -39,21 +30,31 @@ impl Heap {
         stats.detail.arena_count = settings.heap_count;
         stats.detail.class_count = SizeClass::COUNT;
         (0..settings.cpus).for_each(|cpu| add_cpu(stats, CpuId(cpu as u32), settings));
-        (0..settings.heap_count).for_each(|arena| self.add_arena(stats, ArenaId::new(arena)));
+        let spare: usize = self.arenas.stripe_ids().map(|id| self.add_stripe(stats, id)).sum();
         self.add_caches(stats, settings);
 
         // So far the cached blocks have been counted as live too.
         for (class, row) in SizeClass::all().zip(&mut stats.detail.classes) {
-            (row.size, row.footprint) = (class.size() as u32, class.footprint() as u32);
+            (row.size, row.footprint) = (class.size() as u32, class.size() as u32);
             row.cached = row.cached.min(row.live);
             row.live -= row.cached;
-            stats.cached += row.cached * class.footprint();
+            stats.cached += row.cached * class.size();
         }
         stats.allocated -= stats.cached;
 
-        stats.reclaimable = stats.reclaimable.saturating_add(stats.cached);
-        stats.returned = self.arenas.ledger.returned();
-        stats.metadata = self.arenas.metadata() + self.cache.metadata();
+        // Memory that moves between two stripes during the reading may be counted twice.
+        stats.committed = self.committed().max(stats.active);
+        stats.mapped = self.arenas.segments.mapped().max(stats.committed);
+        stats.peak_committed = LEDGER.peak.raise_to(stats.committed).max(stats.committed);
+        let in_runs = (self.arenas.segments.free() + spare).min(stats.committed - stats.active);
+        stats.reclaimable =
+            (stats.reclaimable + in_runs + stats.cached).min(stats.committed - stats.allocated);
+        stats.returned = LEDGER.returned.get();
+        let in_spans =
+            stats.detail.classes.iter().map(|row| (row.live + row.free) * row.size as usize).sum();
+        stats.metadata = map::memory_use(in_spans)
+            + self.arenas.stripe_ids().count() * Stripe::mapped_size()
+            + self.cache.metadata();
         stats.fast_path = match self.access() {
             Some(Access::Rseq) => FastPath::Rseq,
             Some(Access::Portable) => FastPath::Portable,
@@ -61,40 +62,27 @@ impl Heap {
         };
     }
 
-    fn add_arena(&self, stats: &mut Stats, arena: ArenaId) {
-        let Some(pages) = self.arenas.page_usage(arena) else { return };
-        let Detail { arenas, classes, .. } = &mut stats.detail;
-        let row = &mut arenas[arena.index()];
-        (row.came_home, row.lock_waits) = (pages.blocks.came_home, pages.lock_waits as usize);
-
-        let (mut slots, mut spans, mut swept, mut idle) = (0, 0, 0, 0);
-        for bin in self.arenas.bin_usage(arena) {
-            let class = &mut classes[bin.class.index()];
-            class.live += bin.used;
-            class.free += bin.spans * bin.class.geometry().slots() - bin.used;
-            slots += bin.used * bin.class.size();
-            spans += bin.spans * SPAN;
-            (swept, idle) = (swept + bin.swept, idle + bin.idle);
-            row.came_home = row.came_home.wrapping_add(bin.came_home);
-            row.lock_waits = row.lock_waits.wrapping_add(bin.lock_waits as usize);
+    /// Returns the bytes of its spare runs.
+    fn add_stripe(&self, stats: &mut Stats, id: StripeId) -> usize {
+        let (stripe, Detail { arenas, classes, .. }) = (self.arenas.stripe(id), &mut stats.detail);
+        let (row, runs) = (&mut arenas[id.arena().index()], stripe.run_usage());
+        let spare = runs.free;
+        let bins = SizeClass::all().zip(classes).map(|(class, row)| {
+            let bin = stripe.bin_usage(class);
+            (row.live, row.free) =
+                (row.live + bin.used / class.size(), row.free + bin.free / class.size());
+            bin
+        });
+        for usage in bins.chain([runs]) {
+            (row.used, row.committed) = (row.used + usage.used, row.committed + usage.active);
+            row.came_home = row.came_home.wrapping_add(usage.came_home);
+            row.lock_waits = row.lock_waits.wrapping_add(usage.lock_waits as usize);
+            // These saturate because on a 32-bit target, memory that is counted twice could overflow.
+            stats.allocated = stats.allocated.saturating_add(usage.used);
+            stats.active = stats.active.saturating_add(usage.active);
+            stats.reclaimable += usage.idle;
         }
-        for (class, blocks) in
-            classes.iter_mut().skip(SizeClass::SMALL_COUNT).zip(pages.blocks.medium)
-        {
-            class.live += blocks;
-        }
-
-        let blocks = pages.blocks.bytes;
-        let active = spans.saturating_sub(swept).max(slots) + blocks;
-        row.used = slots + blocks;
-        row.committed = (pages.in_use.saturating_sub(swept) + pages.dirty).max(active);
-        // These saturate because on a 32-bit target, memory that is counted twice could overflow.
-        stats.allocated = stats.allocated.saturating_add(row.used);
-        stats.active = stats.active.saturating_add(active);
-        stats.committed = stats.committed.saturating_add(row.committed);
-        stats.mapped = stats.mapped.saturating_add(pages.owned.max(row.committed));
-        let reclaimable = (pages.dirty + idle).min(row.committed - row.used);
-        stats.reclaimable = stats.reclaimable.saturating_add(reclaimable);
+        spare
     }
 
     fn add_caches(&self, stats: &mut Stats, settings: &Settings) {

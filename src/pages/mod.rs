@@ -1,45 +1,52 @@
-//! Pages: an arena's runs, the spans and blocks that are cut from them, and the address map.
+//! Pages: the address map, and the spans and large blocks that it describes.
 //!
-//! This layer is mechanisms and counters. It takes no lock and makes no decision.
+//! This layer is mechanisms and counters. It takes no lock.
 
 pub(crate) mod backing;
-mod blocks;
-#[cfg(whitebox)]
-pub(crate) mod check;
-mod free_runs;
-mod map;
-mod runs;
+pub(crate) mod dirty;
+mod large;
+pub(crate) mod map;
+mod run;
+#[cfg_attr(not(all(feature = "override", target_os = "linux")), path = "no_slot_table.rs")]
+pub(crate) mod slot_table;
 mod span;
+mod sweep;
 
-pub(crate) use blocks::{BlockCounts, Kind, LiveBlock, NewBlock, spare_for};
-use map::Page;
-pub(crate) use map::{Contents, LONGEST_RUN, Records, cover, memory_use};
-pub(crate) use runs::{Cut, Runs};
-pub(crate) use span::{Span, Sweep};
+pub(crate) use dirty::LEDGER;
+pub(crate) use large::LargeBlock;
+pub(crate) use map::{Segment, Tag};
+pub(crate) use run::{CleanRun, OwnedRun};
+pub(crate) use span::Span;
+pub(crate) use sweep::{Sweep, Swept};
 
 use crate::size_class::SizeClass;
-use crate::units::{ArenaId, Block};
+use crate::sys::message::{Misuse, fatal};
+use crate::units::{Block, StripeId};
 
-/// The arena that owns the memory at `address`. Safe for any address.
-pub(crate) fn arena_of(address: usize) -> Option<ArenaId> {
-    Page::find(address)?.owner()
+/// The stripe that the block around `address` came from. Safe for any address.
+pub(crate) fn owner_of(address: usize) -> Option<StripeId> {
+    match Segment::find(address)?.tag() {
+        Tag::Span { owner, .. } | Tag::Large(owner) => Some(owner),
+        Tag::Unmapped | Tag::Free => None,
+    }
 }
 
-/// The class of the live block at `address`, if it has one. Safe for any address.
-#[cfg_attr(
-    not(all(feature = "override", target_os = "linux")),
-    allow(dead_code, reason = "C asks")
-)]
-#[inline(always)]
-pub(crate) fn class_of(address: usize) -> Option<SizeClass> {
-    Page::find(address)?.class()
+/// What begins at an address.
+#[derive(Clone, Copy)]
+pub(crate) enum Found {
+    Slot(SizeClass),
+    Large(#[allow(dead_code, reason = "C asks")] LargeBlock),
 }
 
-/// The length of a live block that is not small. It ends the process if there is no such block.
-#[cfg_attr(
-    not(all(feature = "override", target_os = "linux")),
-    allow(dead_code, reason = "C asks")
-)]
-pub(crate) fn len_of(block: Block) -> usize {
-    LiveBlock::at(block).len()
+/// Looks up a pointer that the program has handed back. It ends the process unless a slot or a
+/// live large block begins exactly there.
+pub(crate) fn look_up(block: Block) -> Found {
+    let address = block.address();
+    match Segment::of(address).tag() {
+        Tag::Span { .. } => match Span::around(address).filter(|span| span.has_slot_at(address)) {
+            Some(span) => Found::Slot(span.class()),
+            None => fatal(Misuse::NotABlock, address),
+        },
+        _ => Found::Large(LargeBlock::at(block)),
+    }
 }

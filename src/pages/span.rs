@@ -1,66 +1,24 @@
-//! A span: 64 KiB cut into slots of one size class, with a bitmap of the free ones.
+//! A span: a run that is cut into slots of one size class, with a bitmap of the used ones.
 //!
 //! The record lies in the address map. Nothing here reads or writes the span's own memory.
 
-#[cfg(whitebox)]
-#[path = "check/span.rs"]
-mod check;
-
-use super::backing;
-use super::map::Page;
-use super::runs::Cut;
-use crate::policy::Budget;
-use crate::size_class::{GRAIN, Geometry, SizeClass};
-use crate::space::OwnedRun;
-use crate::sync::Guarded;
-use crate::sys::memory;
+use super::map::{self, Record, Segment, Tag};
+use super::run::OwnedRun;
+use super::{dirty, slot_table};
+use crate::size_class::{Geometry, SizeClass};
 use crate::sys::message::{Misuse, fatal};
-use crate::units::{PAGE, PageRun, SPAN};
+use crate::units::{Extent, SEGMENT, StripeId, align_down};
 
 const BITS: usize = usize::BITS as usize;
-const WORDS: usize = SPAN / GRAIN / BITS;
 
-/// A span's metadata. Every field is guarded by the lock of the bin that `bin_id` names.
-#[repr(C, align(64))]
-pub(crate) struct SpanRecord {
-    /// The bin that the span belongs to, or 0 if there is no span here. It does not change while
-    /// any slot is in use, so a thread that holds one of the blocks may read it without the lock.
-    pub(crate) bin_id: Guarded<u32>,
-    /// The bin's list that it is in, and its neighbours there.
-    pub(crate) list: Guarded<u8>,
-    pub(crate) previous: Guarded<usize>,
-    pub(crate) next: Guarded<usize>,
-    /// The epoch in which a block was last taken or returned.
-    pub(crate) active_in: Guarded<u8>,
-    /// `used + (bits set in free) = slots`.
-    used: Guarded<u16>,
-    /// Slots from here up have never been handed out, and lie in pages that were clean.
-    untouched_from: Guarded<u16>,
-    /// A bit for each page that has gone back to the system. No used slot overlaps one.
-    swept: Guarded<u16>,
-    /// No word of `free` before this one has a bit set.
-    first_word: Guarded<u8>,
-    free: Bitmap,
-}
-
-#[repr(align(64))]
-struct Bitmap([Guarded<usize>; WORDS]);
-
-/// A span's address with its record. Whoever has one holds the lock that guards the record, or is
-/// the only thread that knows of the span.
+/// A span. Its place, class and owner are fixed while any slot is used. All else is guarded by the
+/// lock of its owner's bin for that class.
 #[derive(Clone, Copy)]
 pub(crate) struct Span {
     base: usize,
-    record: &'static SpanRecord,
-}
-
-impl core::ops::Deref for Span {
-    type Target = SpanRecord;
-
-    #[inline]
-    fn deref(&self) -> &SpanRecord {
-        self.record
-    }
+    segment: Segment,
+    owner: StripeId,
+    class: SizeClass,
 }
 
 /// What [`Span::take`] did.
@@ -68,58 +26,36 @@ pub(crate) struct Taken {
     pub(crate) blocks: usize,
     /// Whether they are all known to hold zeroes.
     pub(crate) are_zero: bool,
-    /// The bytes of swept pages that are in use again.
-    pub(crate) unswept: usize,
+    /// The bytes of the pages that have become dirty.
+    pub(crate) dirtied: usize,
 }
 
 impl Span {
-    #[inline]
-    pub(super) fn new(base: usize, record: &'static SpanRecord) -> Self {
-        Self { base, record }
-    }
-
-    /// The `bin_id` of the span around an address that should be ours, or 0 if there is none.
-    #[inline]
-    pub(crate) fn bin_id_of(address: usize) -> u32 {
-        Page::of(address).span().bin_id.get()
-    }
-
     /// The span around an address that should be ours.
-    ///
-    /// # Safety
-    /// The caller may read `bin_id` freely. To use any other field, it must hold the lock of the
-    /// bin that `bin_id` names.
     #[inline]
-    pub(crate) unsafe fn around(address: usize) -> Self {
-        Page::of(address).span()
+    pub(crate) fn around(address: usize) -> Option<Self> {
+        let segment = Segment::of(address);
+        let Tag::Span { owner, class, index } = segment.tag() else { return None };
+        let base = align_down(address, SEGMENT) - index * SEGMENT;
+        Some(Self {
+            base,
+            segment: if index == 0 { segment } else { Segment::of(base) },
+            owner,
+            class,
+        })
     }
 
-    #[inline]
-    pub(crate) fn base(self) -> usize {
-        self.base
-    }
-
-    #[inline]
-    pub(crate) fn used(self) -> usize {
-        self.record.used.get().into()
-    }
-
-    /// Makes a span of a cut that has a span's length and alignment, with every slot free.
-    pub(crate) fn format(cut: Cut, class: SizeClass) -> Self {
-        let (base, slots) = (cut.run().range().start, class.geometry().slots());
-        if cut.run().range() != PageRun::new(base, SPAN).inner(SPAN) {
+    /// Makes a span of a run that has the length for its class, with every slot free.
+    pub(crate) fn format(run: OwnedRun, is_zero: bool, owner: StripeId, class: SizeClass) -> Self {
+        let base = run.range().start;
+        if run.range().len() != class.geometry().span_len() {
             fatal(Misuse::BrokenRecords, base);
         }
-        let (first, span) = (Page::of(base), Page::of(base).span());
-        first.set_class(SPAN / PAGE, Some(class));
-        for (index, word) in span.free.0.iter().enumerate().take(slots.div_ceil(BITS)) {
-            word.set(usize::MAX >> BITS.saturating_sub(slots - index * BITS));
-        }
-        span.record.used.set(0);
-        span.untouched_from.set(if cut.clean_from() == base { 0 } else { u16::MAX });
-        span.swept.set(0);
-        span.first_word.set(0);
-        span.list.set(0);
+        let span = Self { base, segment: Segment::of(base), owner, class };
+        span.record().untouched_from.set(if is_zero { 0 } else { u16::MAX });
+        span.record().first_word.set(0);
+        map::set_tags(&run, Tag::Span { owner, class, index: 0 });
+        slot_table::set(span.range(), Some(class));
         span
     }
 
@@ -128,188 +64,167 @@ impl Span {
     /// # Safety
     /// It has left its bin, and is not used again.
     pub(crate) unsafe fn dissolve(self) -> OwnedRun {
-        debug_assert!(self.used() == 0 && self.bin_id.get() == 0);
-        Page::of(self.base).set_class(SPAN / PAGE, None);
+        debug_assert!(self.used() == 0);
         // SAFETY: the caller's promise.
-        unsafe { OwnedRun::new(PageRun::new(self.base, SPAN)) }
+        let run = unsafe { OwnedRun::new(self.range()) };
+        slot_table::set(self.range(), None);
+        map::set_tags(&run, Tag::Free);
+        run
     }
 
-    /// Fills the start of `out` with the lowest free slots, in rising order. The span must have a
-    /// free slot, and `out` must not be empty.
     #[inline]
-    pub(crate) fn take(self, geometry: Geometry, out: &mut [usize]) -> Taken {
-        let size = geometry.size();
-        let blocks = out.len().min(geometry.slots() - self.used());
+    pub(crate) fn range(self) -> Extent {
+        Extent::new(self.base, self.geometry().span_len())
+    }
+
+    #[inline]
+    pub(crate) fn owner(self) -> StripeId {
+        self.owner
+    }
+
+    #[inline]
+    pub(crate) fn class(self) -> SizeClass {
+        self.class
+    }
+
+    #[inline]
+    pub(crate) fn geometry(self) -> &'static Geometry {
+        self.class.geometry()
+    }
+
+    #[inline]
+    pub(crate) fn record(self) -> &'static Record {
+        self.segment.record()
+    }
+
+    #[inline]
+    pub(crate) fn used(self) -> usize {
+        self.record().used.get().into()
+    }
+
+    /// The addresses of all the slots.
+    #[inline]
+    pub(crate) fn slots(self) -> Extent {
+        let geometry = self.geometry();
+        Extent::new(geometry.first_slot(self.base), geometry.slots() * geometry.size())
+    }
+
+    #[inline]
+    pub(super) fn has_slot_at(self, address: usize) -> bool {
+        let (geometry, offset) = (self.geometry(), address.wrapping_sub(self.slots().start));
+        offset < self.slots().len() && geometry.slot_around(offset) * geometry.size() == offset
+    }
+
+    /// Whether no used slot overlaps `range`.
+    pub(crate) fn is_free(self, range: Extent) -> bool {
+        let range = range.overlap(self.slots());
+        if range.is_empty() {
+            return true;
+        }
+        let slot = |address| self.geometry().slot_around(address - self.slots().start);
+        let (first, last) = (slot(range.start), slot(range.end - 1));
+        (first / BITS..=last / BITS).all(|word| {
+            let from_first = usize::MAX << first.saturating_sub(word * BITS);
+            let up_to_last = usize::MAX >> (word * BITS + BITS - 1).saturating_sub(last);
+            self.segment.bitmap_word(word).get() & from_first & up_to_last == 0
+        })
+    }
+
+    /// Fills the start of `out` with the lowest free slots, in rising order. `None` if there is
+    /// none, or their pages would take the heap past `limit`.
+    #[inline]
+    pub(crate) fn take(self, out: &mut [usize], limit: usize) -> Option<Taken> {
+        let (geometry, record, first_slot) = (self.geometry(), self.record(), self.slots().start);
+        let (size, blocks) = (geometry.size(), out.len().min(geometry.slots() - self.used()));
         let out = &mut out[..blocks];
-        let mut index = usize::from(self.first_word.get());
-        let mut rest = &mut *out;
-        while let Some(word) = self.free.0.get(index) {
-            let (mut bits, first) = (word.get(), self.base + index * BITS * size);
+        let (mut index, mut rest) = (usize::from(record.first_word.get()), &mut *out);
+        loop {
+            let word = self.segment.bitmap_word(index);
+            let (mut free, first) = (!word.get(), first_slot + index * BITS * size);
             let mut filled = 0;
-            if let (usize::MAX, Some(whole)) = (bits, rest.first_chunk_mut::<BITS>()) {
+            if let (usize::MAX, Some(whole)) = (free, rest.first_chunk_mut::<BITS>()) {
                 whole.iter_mut().enumerate().for_each(|(slot, block)| *block = first + slot * size);
-                (bits, filled) = (0, BITS);
+                (free, filled) = (0, BITS);
             }
-            while let (1.., Some(block)) = (bits, rest.get_mut(filled)) {
-                *block = first + bits.trailing_zeros() as usize * size;
-                (bits, filled) = (bits & (bits - 1), filled + 1);
+            while let (1.., Some(block)) = (free, rest.get_mut(filled)) {
+                *block = first + free.trailing_zeros() as usize * size;
+                (free, filled) = (free & (free - 1), filled + 1);
             }
-            word.set(bits);
+            word.set(!free);
             rest = rest.get_mut(filled..).unwrap_or_default();
             if rest.is_empty() {
                 break;
             }
             index += 1;
         }
-        self.first_word.set(index as u8);
-        self.record.used.set((self.used() + blocks) as u16);
+        record.first_word.set(index as u16);
+        record.used.set((self.used() + blocks) as u16);
 
-        let offset = |block: Option<&usize>| block.map_or(0, |block| block - self.base);
-        let (low, high) = (offset(out.first()), offset(out.last()));
-        let untouched_from = self.untouched_from.get();
-        self.untouched_from.set(untouched_from.max(geometry.slot_around(high) as u16 + 1));
-        let are_zero = geometry.slot_around(low) >= untouched_from.into();
-        Taken { blocks, are_zero, unswept: self.unsweep(PageRun { start: low, end: high + size }) }
-    }
-
-    /// Notes that the pages around these offsets are in use, and returns the bytes that were swept.
-    #[inline]
-    fn unsweep(self, offsets: PageRun) -> usize {
-        if self.swept.get() == 0 {
-            return 0;
-        }
-        let again = self.swept.get() & page_bits(offsets.outer(memory::page_size()));
-        self.swept.set(self.swept.get() & !again);
-        again.count_ones() as usize * PAGE
+        let (low, high) = (*out.first()?, *out.last()?);
+        let Some(dirtied) = dirty::commit(Extent { start: low, end: high + size }, limit) else {
+            // SAFETY: they have not been handed out.
+            unsafe { self.release(out) };
+            return None;
+        };
+        let slot = |block| geometry.slot_around(block - first_slot) as u16;
+        let untouched_from = record.untouched_from.get();
+        record.untouched_from.set(untouched_from.max(slot(high) + 1));
+        Some(Taken { blocks, are_zero: slot(low) >= untouched_from, dirtied })
     }
 
     /// Frees blocks from the start of `blocks` for as long as they lie in this span, and returns
-    /// how many. It ends the process if one is not a block, or is free already.
+    /// how many. It ends the process if the first is no slot, or if one is free already.
     ///
     /// # Safety
     /// Nobody uses the blocks any more.
     #[inline]
-    pub(crate) unsafe fn release(self, geometry: Geometry, blocks: &[usize]) -> usize {
-        let mut count = 0;
-        // Neighbours are often freed together, so a word of the bitmap stays in a register for as
-        // long as the blocks fall in it.
-        while let Some(&block) = blocks.get(count)
-            && block.wrapping_sub(self.base) < SPAN
-        {
-            let index = geometry.slot_around(block - self.base) / BITS % WORDS;
-            let slots = geometry.slots().saturating_sub(index * BITS).min(BITS);
-            let first = self.base + index * BITS * geometry.size();
-            let len = slots * geometry.size();
-            if block - first >= len {
+    pub(crate) unsafe fn release(self, blocks: &[usize]) -> usize {
+        let (geometry, record, slots) = (self.geometry(), self.record(), self.slots());
+        let (size, mut count) = (geometry.size(), 0);
+        while let Some(&block) = blocks.get(count) {
+            let offset = block.wrapping_sub(slots.start);
+            if offset >= slots.len() && count != 0 {
+                break;
+            }
+            let slot = geometry.slot_around(offset % (Geometry::MOST_SEGMENTS * SEGMENT));
+            if offset >= slots.len() || slot * size != offset {
                 fatal(Misuse::NotABlock, block);
             }
-            let mut bits = self.free.0[index].get();
-            while let Some(&block) = blocks.get(count)
-                && block.wrapping_sub(first) < len
-            {
-                let Some(slot) = geometry.slot_at(block - first) else {
-                    fatal(Misuse::NotABlock, block)
-                };
-                if bits & 1 << (slot % BITS) != 0 {
-                    fatal(Misuse::DoubleFree, block);
-                }
-                bits |= 1 << (slot % BITS);
-                count += 1;
+            // Neighbours are often freed in order, and then take one step between them.
+            let room = (slot % BITS, (BITS - 1 - slot % BITS).min(geometry.slots() - 1 - slot));
+            let (below, above) = neighbours(blocks.get(count..).unwrap_or_default(), size, room);
+            let bits = usize::MAX >> (BITS - 1 - below - above) << (slot % BITS - below);
+            let word = self.segment.bitmap_word(slot / BITS);
+            let free_already = bits & !word.get();
+            if free_already != 0 {
+                let slot = align_down(slot, BITS) + free_already.trailing_zeros() as usize;
+                fatal(Misuse::DoubleFree, slots.start + slot * size);
             }
-            self.free.0[index].set(bits);
-            self.first_word.set(self.first_word.get().min(index as u8));
+            word.set(word.get() & !bits);
+            record.first_word.set(record.first_word.get().min((slot / BITS) as u16));
+            count += 1 + below + above;
         }
-        self.record.used.set((self.used() - count) as u16);
+        record.used.set((self.used() - count) as u16);
         count
     }
-
-    fn is_free(self, slot: usize) -> bool {
-        self.free.0[slot / BITS % WORDS].get() & 1 << (slot % BITS) != 0
-    }
-
-    /// The bytes of its pages that have gone back to the system.
-    #[inline]
-    pub(crate) fn swept_bytes(self) -> usize {
-        self.swept.get().count_ones() as usize * PAGE
-    }
-
-    /// A bit for each page that may be in memory.
-    fn resident_pages(self, geometry: Geometry) -> u16 {
-        let end = (usize::from(self.untouched_from.get()) * geometry.size()).min(SPAN);
-        page_bits(PageRun { start: 0, end }.outer(memory::page_size())) & !self.swept.get()
-    }
-
-    /// The bytes that may be in memory. Only `take` and a sweep change it.
-    pub(crate) fn resident_bytes(self, geometry: Geometry) -> usize {
-        self.resident_pages(geometry).count_ones() as usize * PAGE
-    }
-
-    /// A bit for each page that may be in memory, and that no used slot overlaps.
-    fn idle_pages(self, geometry: Geometry) -> u16 {
-        let (page, resident) = (memory::page_size(), self.resident_pages(geometry));
-        let is_idle = |offsets: &PageRun| {
-            let end = (geometry.slot_around(offsets.end - 1) + 1).min(geometry.slots());
-            resident & page_bits(*offsets) != 0
-                && (geometry.slot_around(offsets.start)..end).all(|slot| self.is_free(slot))
-        };
-        let pages = PageRun::new(0, SPAN).each(page).map(|offset| PageRun::new(offset, page));
-        pages.filter(is_idle).fold(0, |bits, offsets| bits | page_bits(offsets))
-    }
-
-    /// The bytes that a sweep would give back.
-    pub(crate) fn idle_bytes(self, geometry: Geometry) -> usize {
-        self.idle_pages(geometry).count_ones() as usize * PAGE
-    }
-
-    /// Starts to give back the idle pages. `None` if there are none.
-    ///
-    /// # Safety
-    /// Until [`Sweep::finish`], no slot is taken from the span, and it is not dissolved.
-    pub(crate) unsafe fn start_sweep(self, geometry: Geometry) -> Option<Sweep> {
-        let idle = self.idle_pages(geometry);
-        (idle != 0).then(|| Sweep { span: self, used: self.used(), idle, discarded: 0 })
-    }
 }
 
-/// The ownership of a span's idle pages, while they go back to the system with no lock held.
-#[must_use]
-pub(crate) struct Sweep {
-    span: Span,
-    /// How many slots were used when it began.
-    pub(crate) used: usize,
-    /// A bit for each page that has yet to be tried, and for each that has gone back.
-    idle: u16,
-    discarded: u16,
-}
-
-impl Sweep {
-    pub(crate) fn discard(&mut self, budget: &mut Budget) {
-        while self.idle != 0 {
-            let first = self.idle.trailing_zeros() as usize;
-            let pages = (self.idle >> first).trailing_ones() as usize;
-            let offsets = PageRun::new(first * PAGE, pages * PAGE);
-            self.idle &= !page_bits(offsets);
-            let range = PageRun::new(self.span.base + offsets.start, offsets.len());
-            // SAFETY: every slot in these pages is free, and stays so by the promise of
-            // `start_sweep`.
-            if unsafe { backing::discard(range, budget) } {
-                self.discarded |= page_bits(offsets);
-            }
-        }
-    }
-
-    /// Returns the span, and the bytes that have gone back.
-    ///
-    /// # Safety
-    /// The caller holds the lock of the span's bin.
-    pub(crate) unsafe fn finish(self) -> (Span, usize) {
-        self.span.swept.set(self.span.swept.get() | self.discarded);
-        (self.span, self.discarded.count_ones() as usize * PAGE)
-    }
-}
-
-/// A bit for each page in a run of offsets.
+/// How many of the blocks after the first continue from it downwards, or else upwards, in steps of
+/// `size`. `room` bounds the two.
 #[inline]
-fn page_bits(offsets: PageRun) -> u16 {
-    ((1u32 << (offsets.end / PAGE)) - (1u32 << (offsets.start / PAGE))) as u16
+fn neighbours(blocks: &[usize], size: usize, room: (usize, usize)) -> (usize, usize) {
+    let [first, rest @ ..] = blocks else { return (0, 0) };
+    let streak = |step: usize, room: usize| {
+        let mut expected = *first;
+        let continues = |&&block: &&usize| {
+            expected = expected.wrapping_add(step);
+            block == expected
+        };
+        rest.get(..room).unwrap_or(rest).iter().take_while(continues).count()
+    };
+    match rest.first() {
+        Some(&next) if next == first.wrapping_sub(size) => (streak(size.wrapping_neg(), room.0), 0),
+        Some(&next) if next == first.wrapping_add(size) => (0, streak(size, room.1)),
+        _ => (0, 0),
+    }
 }

@@ -88,6 +88,13 @@ impl Relaxed<usize> {
         self.0.fetch_add(amount, Ordering::Relaxed)
     }
 
+    /// Adds nothing, and returns `None`, if the sum would be over `most`.
+    pub(crate) fn add_within(&self, amount: usize, most: usize) -> Option<usize> {
+        probe::note_write(self);
+        let add = |before: usize| before.checked_add(amount).filter(|&sum| sum <= most);
+        self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add).ok()
+    }
+
     pub(crate) fn subtract(&self, amount: usize) -> usize {
         probe::note_write(self);
         self.0.fetch_sub(amount, Ordering::Relaxed)

@@ -155,5 +155,5 @@ pub(crate) struct StackHeads {
 }
 
 impl StackHeads {
-    pub(crate) const COUNT: usize = 104;
+    pub(crate) const COUNT: usize = 120;
 }

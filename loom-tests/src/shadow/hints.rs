@@ -70,6 +70,26 @@ impl AtomicUsize {
             .unwrap_or_else(|| self.0.fetch_sub(amount, order))
     }
 
+    pub(crate) fn fetch_update(
+        &self,
+        order: Ordering,
+        failure: Ordering,
+        change: impl Fn(usize) -> Option<usize>,
+    ) -> Result<usize, usize> {
+        if let Some(before) = self.update(|value| change(value).unwrap_or(value)) {
+            return change(before).map(|_| before).ok_or(before);
+        }
+        // Adding nothing reads the latest value, as a failed exchange would in the end.
+        let mut before = self.0.fetch_add(0, failure);
+        loop {
+            let after = change(before).ok_or(before)?;
+            match self.0.compare_exchange(before, after, order, failure) {
+                Ok(_) => return Ok(before),
+                Err(newer) => before = newer,
+            }
+        }
+    }
+
     pub(crate) fn fetch_max(&self, least: usize, order: Ordering) -> usize {
         self.update(|value| value.max(least)).unwrap_or_else(|| self.0.fetch_max(least, order))
     }

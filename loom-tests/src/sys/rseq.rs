@@ -114,3 +114,8 @@ pub(crate) fn close(cpu: CpuId, top: &AtomicU32) -> Option<u32> {
         })
     })
 }
+
+/// No model calls `vfork`.
+pub(crate) fn is_paused() -> bool {
+    false
+}

@@ -109,11 +109,11 @@ pub(crate) unsafe fn extend(start: NonNull<u8>, len: usize, new_len: usize) -> E
     })
 }
 
-/// Moves the pages of `from` onto the start of the longer range `to`, without copying them.
-/// It is worth trying only after [`extend`] has said [`Extension::NoRoom`].
+/// Moves the pages of `from`, which lie in one mapping, onto the start of the range `to`, without
+/// copying them.
 ///
-/// On `true`, `from` is unmapped. On `false`, `from` is as it was and `to` is no longer the
-/// caller's.
+/// On `true`, `from` is unmapped. On `false`, `from` is as it was, and if `to` is longer then that
+/// is no longer the caller's.
 ///
 /// # Safety
 /// Both ranges came from `map` and are the caller's, and nobody needs what `to` holds.
@@ -129,11 +129,13 @@ pub(crate) unsafe fn relocate(
         // A failed `mremap` may or may not have unmapped `to`, and another thread may have mapped
         // something there since, so `to` would have to be abandoned. The likely cause is tried out
         // first: some kernels count the growth against a limit while `to` still counts too.
-        let Some(trial) = map_raw(ptr::null_mut(), new_len - len, 0) else {
-            libc::munmap(to.as_ptr().cast(), new_len);
-            return false;
-        };
-        libc::munmap(trial.as_ptr().cast(), new_len - len);
+        if new_len > len {
+            let Some(trial) = map_raw(ptr::null_mut(), new_len - len, 0) else {
+                libc::munmap(to.as_ptr().cast(), new_len);
+                return false;
+            };
+            libc::munmap(trial.as_ptr().cast(), new_len - len);
+        }
         mapped(libc::mremap(from.as_ptr().cast(), len, new_len, flags, to.as_ptr())).is_some()
     })
 }

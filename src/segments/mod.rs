@@ -1,0 +1,180 @@
+//! The empty segments: a pool for each NUMA node, and the address space that the pools grow into.
+//!
+//! A pool's lock is never held across a system call. Between two locks, memory is held as a token.
+//! If the process forks meanwhile, the child loses that run.
+
+mod free_runs;
+mod holes;
+mod huge_pages;
+mod moving;
+mod pool;
+mod release;
+mod space;
+
+use crossbeam_utils::CachePadded;
+pub(crate) use free_runs::FreeRuns;
+pub(crate) use huge_pages::NewPages;
+use huge_pages::Watch;
+use pool::Pool;
+use space::Space;
+pub(crate) use space::is_plausible;
+
+use crate::dimensions::MOST_NODES;
+use crate::pages::{CleanRun, OwnedRun, Tag, map};
+use crate::policy::{self, Budget};
+use crate::sync::{ForkStep, HasLocks, Lock, Relaxed};
+use crate::sys::memory;
+use crate::units::{SEGMENT, align_up};
+
+/// The number of a pool.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Node(usize);
+
+impl Node {
+    #[inline]
+    pub(crate) fn new(number: usize) -> Self {
+        Self(number % MOST_NODES)
+    }
+
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        (0..MOST_NODES).map(Self)
+    }
+}
+
+pub(crate) struct Segments {
+    pub(crate) pools: [Lock<Pool>; MOST_NODES],
+    /// The bytes of all the pools' dirty runs. Each part is written under its pool's lock.
+    free: CachePadded<Relaxed<usize>>,
+    /// The bytes of all the segments that are mapped.
+    mapped: Relaxed<usize>,
+    space: Space,
+    watch: Lock<Watch>,
+}
+
+impl Segments {
+    pub(crate) const fn new() -> Self {
+        Self {
+            pools: [const { Lock::new(Pool::new()) }; MOST_NODES],
+            free: CachePadded::new(Relaxed::zero()),
+            mapped: Relaxed::zero(),
+            space: Space::new(),
+            watch: Lock::new(Watch::new()),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn free(&self) -> usize {
+        self.free.get()
+    }
+
+    pub(crate) fn mapped(&self) -> usize {
+        self.mapped.get()
+    }
+
+    #[inline]
+    fn with_pool<T>(&self, node: Node, work: impl FnOnce(&mut Pool) -> T) -> T {
+        let mut pool = self.pools[node.0 % MOST_NODES].lock();
+        let before = pool.dirty.bytes();
+        let result = work(&mut pool);
+        if pool.dirty.bytes() != before {
+            self.free.add(pool.dirty.bytes().wrapping_sub(before));
+        }
+        result
+    }
+
+    /// Frees a run that may have been written to.
+    pub(crate) fn put_dirty(&self, node: Node, run: OwnedRun) {
+        self.with_pool(node, |pool| pool.dirty.put(run));
+    }
+
+    /// Takes at least `len` dirty bytes, and up to `most`. It makes no system call.
+    pub(crate) fn take_dirty(
+        &self,
+        node: Node,
+        len: usize,
+        most: usize,
+        align: usize,
+    ) -> Option<OwnedRun> {
+        (self.free() >= len)
+            .then(|| self.with_pool(node, |pool| pool.dirty.take(len, most, align)))?
+    }
+
+    /// Takes `len` bytes that include clean pages, and maps more if it must.
+    #[cold]
+    pub(crate) fn take_clean(&self, node: Node, len: usize, align: usize) -> Option<OwnedRun> {
+        let take = |pool: &mut Pool| pool.take_clean(len, align);
+        if let Some(run) = self.with_pool(node, take) {
+            return self.prepare(node, run);
+        }
+        // Mapping what the longest dirty run lacks lets the block reuse that memory.
+        let missing = self.with_pool(node, |pool| {
+            let start = pool.dirty.longest()?.start;
+            pool.missing_behind(start, align_up(start, align).checked_add(len)?)
+        });
+        let step = self.mapping_step(node);
+        let run = self
+            .add_space(node, missing.and_then(|missing| self.space.map_at(missing, step)), take)
+            .or_else(|| self.add_space(node, self.space.map(len, step.max(len), align), take))
+            // Under a limit on address space, a whole step may have left no room for the address
+            // map's records.
+            .or_else(|| self.add_space(node, self.space.map(len, len, align), take))?;
+        self.prepare(node, run)
+    }
+
+    /// Takes the `len` bytes that follow one of the caller's runs, if they are free or unmapped.
+    pub(crate) fn take_behind(&self, node: Node, end: usize, len: usize) -> Option<OwnedRun> {
+        let take = |pool: &mut Pool| pool.take_from(end, len, SEGMENT);
+        let run = self.with_pool(node, take).or_else(|| {
+            let missing =
+                self.with_pool(node, |pool| pool.missing_behind(end, end.checked_add(len)?))?;
+            self.add_space(node, self.space.map_at(missing, self.mapping_step(node)), take)
+        })?;
+        self.prepare(node, run)
+    }
+
+    fn mapping_step(&self, node: Node) -> usize {
+        let unused = self.with_pool(node, |pool| pool.dirty.bytes() + pool.clean.bytes());
+        policy::mapping_step(self.mapped().saturating_sub(unused))
+    }
+
+    /// Adds a new mapping to a pool, and calls `take` before any other thread can use it.
+    fn add_space(
+        &self,
+        node: Node,
+        new: Option<CleanRun>,
+        take: impl FnOnce(&mut Pool) -> Option<OwnedRun>,
+    ) -> Option<OwnedRun> {
+        let new = new?.into_run();
+        if map::cover(new.range()).is_none() {
+            // If the system refuses this too, the addresses are lost, but they hold no memory.
+            _ = self.space.unmap(new);
+            return None;
+        }
+        map::set_tags(&new, Tag::Free);
+        self.mapped.add(new.range().len());
+        self.with_pool(node, |pool| {
+            pool.clean.put(new);
+            take(pool)
+        })
+    }
+
+    /// Makes a run with clean pages usable. Only Windows can refuse.
+    fn prepare(&self, node: Node, run: OwnedRun) -> Option<OwnedRun> {
+        let range = run.range();
+        if !memory::commit(range.pointer(), range.len()) {
+            // If this fails too, the run is lost: it is neither clean nor usable.
+            _ = self.try_release(node, run, &mut Budget::step(0));
+            return None;
+        }
+        Some(run)
+    }
+}
+
+impl HasLocks for Segments {
+    unsafe fn around_fork(&self, step: ForkStep) {
+        let locks =
+            self.pools.iter().map(Lock::raw).chain([self.space.raw_lock(), self.watch.raw()]);
+        // SAFETY: the caller's promise.
+        locks.for_each(|lock| unsafe { lock.around_fork(step) });
+    }
+}
