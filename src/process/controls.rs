@@ -2,11 +2,14 @@
 
 use core::time::Duration;
 
-use super::{HEAP, allocating, heap};
+use super::container::{self, come_under_limit};
+use super::{allocating, heap};
 use crate::settings::{Settings, Switch};
 
 pub(crate) fn settings() -> Settings {
-    super::settings()
+    let heap = heap();
+    container::follow();
+    heap.settings.get()
 }
 
 pub(crate) fn set_limit(limit: Option<usize>) {
@@ -17,15 +20,6 @@ pub(crate) fn set_limit(limit: Option<usize>) {
 pub(crate) fn set_hard_limit(limit: Option<usize>) {
     heap().settings.set_hard_limit(limit);
     come_under_limit();
-}
-
-/// Purges the heap if it is over a new limit. The heap checks its limits as it grows, and an idle
-/// program's heap does not grow.
-fn come_under_limit() {
-    let settings = super::settings();
-    if settings.limit.is_some_and(|limit| HEAP.stats(&settings).committed > limit) {
-        HEAP.purge();
-    }
 }
 
 pub(crate) fn set_decay(decay: Option<Duration>) {

@@ -1,5 +1,6 @@
 //! The one heap of the process, and its ties to the process: set-up, `fork`, our threads, reports.
 
+mod container;
 pub(crate) mod controls;
 #[cfg(all(feature = "override", target_os = "linux"))]
 mod dismissal;
@@ -66,6 +67,7 @@ pub(crate) fn allocating<T>(slow_path: impl FnOnce(&Heap) -> T) -> T {
     if HEAP.take_thread_request() {
         purger::start();
     }
+    container::follow_if_due();
     #[cfg(all(target_os = "linux", not(plain_posix)))]
     reporter::start_if_missing();
     result
@@ -86,6 +88,7 @@ fn set_up() -> Option<Access> {
     let asked = environment::read(Complaints::Print);
     let settings = NODES.fit(Settings::on_this_machine(&asked), cpu::for_each_with_node);
     HEAP.settings.start(asked, settings);
+    container::begin();
     reports::arrange(&asked);
     Access::set_up(&settings)
 }

@@ -209,6 +209,13 @@ impl InForce {
         self.update_limits(asked);
     }
 
+    /// Reads the cgroup's limit again, if set-up could read it.
+    pub(crate) fn follow_cgroup(&self) {
+        if let Some(asked) = self.asked().filter(|_| self.cgroup.latest().is_some()) {
+            self.read_cgroup(asked);
+        }
+    }
+
     /// Works out the two limits again. Threads may do so at the same time, and take no lock. Every
     /// access is SeqCst, so one that stores a stale result sees the newer input when it looks again.
     fn update_limits(&self, asked: &Config) {
