@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# On an emulated machine: the limit follows real cgroups, and a cache survives one that kills it
-# with COREHEAP_LIMIT=off.
+# On an emulated machine: the limit follows real cgroups, a cache survives one that kills it with
+# COREHEAP_LIMIT=off, and one that evicts under pressure survives a cgroup that shrinks.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source ci/toolchain.sh
@@ -14,6 +14,8 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cp -a "$guest/root" "$work/"
 cp ci/vm/cgroup-init "$work/root/init"
+# busybox's has no --cgroup.
+cp "$(command -v unshare)" "$work/root/"
 cargo build -q --release --example memory_limit
 cp "${CARGO_TARGET_DIR:-target}/release/examples/memory_limit" "$work/root/"
 (cd "$work/root" && find . | cpio --quiet -o -H newc) >"$work/initrd"

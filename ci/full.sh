@@ -13,6 +13,7 @@ parts=(
   features
   soak
   profile
+  checkers
   service
   install
   preload

@@ -32,9 +32,9 @@ build_ours
 native=$("$work/ours")
 echo "with coreheap: $(newest "$work/ours"), without: $(newest "$work/empty")"
 [[ $(newest "$work/ours") == "$(newest "$work/empty")" ]]
-[[ $(valgrind -q --error-exitcode=1 "$work/ours") == portable ]]
+[[ $(COREHEAP_BYPASS=off valgrind -q --error-exitcode=1 "$work/ours") == portable ]]
 
-COREHEAP_TEST_RUNNER="valgrind -q --error-exitcode=1" \
+COREHEAP_TEST_RUNNER="env COREHEAP_BYPASS=off valgrind -q --error-exitcode=1" \
   cargo test -q -p coreheap --test heap -- provenance:: moving_threads --skip rseq_ --skip _cpus --skip no_cache \
   --skip portable_1_arena --skip decay_0 --skip small_cache
 

@@ -7,7 +7,8 @@ use core::mem::MaybeUninit;
 use core::ptr;
 
 use crate::pages::{Found, backing};
-use crate::process::{self, HEAP};
+pub(crate) use crate::process::statistics::*;
+use crate::process::{self, HEAP, bypass};
 use crate::size_class::{GRAIN, SizeClass, WORD};
 use crate::sys::message::{Misuse, fatal};
 use crate::units::{Block, Extent};
@@ -38,15 +39,22 @@ pub(crate) fn alloc_zeroed(layout: Layout) -> *mut u8 {
 /// Prepares a new block, or null, for the program.
 #[inline(always)]
 fn hand_out(pointer: *mut u8, layout: Layout) -> *mut u8 {
-    if CHECKS_MISUSE && !pointer.is_null() && SizeClass::of(layout).is_some() {
+    if CHECKS_MISUSE
+        && !pointer.is_null()
+        && SizeClass::of(layout).is_some()
+        && !bypass::owns(pointer)
+    {
         // SAFETY: it is a new slot.
         unsafe { misuse::unmark(Block::from_ptr(pointer)) };
     }
     pointer
 }
 
-/// Ends the process unless `block` is live and has this layout's class. Returns whether it has one.
+/// Ends the process unless `block` is live and has this layout's class. Returns whether it is a slot.
 fn check(block: Block, layout: Layout) -> bool {
+    if bypass::owns(block.as_ptr()) {
+        return false;
+    }
     match (pages::look_up(block), SizeClass::of(layout)) {
         (Found::Slot(class), Some(expected)) if class == expected => {
             // SAFETY: it is a slot.
@@ -90,7 +98,8 @@ pub(crate) unsafe fn realloc(pointer: *mut u8, layout: Layout, new_size: usize) 
         } else if let Some(class) = SizeClass::of_common(layout)
             && let Some(new_class) = SizeClass::of_common(new_layout)
         {
-            if class == new_class {
+            // The system's blocks are not rounded up to a class.
+            if class == new_class && !bypass::is_on() {
                 // Do not return `pointer` itself: its provenance may cover only the old size.
                 return block.as_ptr();
             }
@@ -197,7 +206,9 @@ fn alloc_slow(layout: Layout) -> *mut u8 {
 /// This is a separate function so that a hit in [`alloc_slow`] need not save registers for it.
 #[inline(never)]
 fn alloc_missed(layout: Layout) -> *mut u8 {
-    or_null(process::allocating(|heap| heap.allocate(layout)))
+    process::allocating(|heap| {
+        bypass::alloc(layout).unwrap_or_else(|| or_null(heap.allocate(layout)))
+    })
 }
 
 #[cold]
@@ -212,7 +223,9 @@ fn alloc_zeroed_slow(layout: Layout) -> *mut u8 {
             };
             block.as_ptr()
         }
-        None => or_null(process::allocating(|heap| heap.allocate_zeroed(layout))),
+        None => process::allocating(|heap| {
+            bypass::alloc_zeroed(layout).unwrap_or_else(|| or_null(heap.allocate_zeroed(layout)))
+        }),
     }
 }
 
@@ -224,8 +237,13 @@ unsafe fn dealloc_slow(block: Block, layout: Layout) {
     let class = SizeClass::of(layout);
     // SAFETY: the caller's promise.
     unsafe {
-        if !class.is_some_and(|class| cache::push_any(class, block)) {
-            HEAP.free(block, class);
+        if class.is_some_and(|class| cache::push_any(class, block)) {
+            return;
+        }
+        if bypass::owns(block.as_ptr()) {
+            bypass::dealloc(block.as_ptr())
+        } else {
+            HEAP.free(block, class)
         }
     }
 }
@@ -273,6 +291,10 @@ unsafe fn realloc_slot(
 /// As for [`realloc`].
 #[inline(never)]
 unsafe fn realloc_slow(block: Block, layout: Layout, new_size: usize) -> *mut u8 {
+    if bypass::owns(block.as_ptr()) {
+        // SAFETY: the caller's promise.
+        return unsafe { bypass::realloc(block.as_ptr(), layout, new_size) };
+    }
     // SAFETY: the caller's promise.
     let new_layout = unsafe { Layout::from_size_align_unchecked(new_size, layout.align()) };
     let (class, new_class) = (SizeClass::of(layout), SizeClass::of(new_layout));
@@ -317,6 +339,12 @@ pub(crate) fn purge() {
     HEAP.purge();
 }
 
-pub(crate) fn stats() -> crate::Stats {
-    process::heap().stats(&process::settings())
+#[inline]
+pub(crate) fn committed() -> usize {
+    HEAP.committed()
+}
+
+#[inline]
+pub(crate) fn is_under_pressure() -> bool {
+    HEAP.is_under_pressure()
 }

@@ -42,6 +42,7 @@
 //! | `COREHEAP_LIMIT` | [`Config::limit`], [`set_limit`] | The soft limit: `512M`, `80%`, `off` | follows the cgroup |
 //! | `COREHEAP_HARD_LIMIT` | [`Config::hard_limit`], [`set_hard_limit`] | Past it, allocation fails | `off` |
 //! | `COREHEAP_RSEQ` | | `off` forces the portable path | `auto` |
+//! | `COREHEAP_BYPASS` | | Uses the system's allocator, as under valgrind, ASan and heaptrack | `auto` |
 //! | `COREHEAP_STATS` | | `on` prints the statistics at exit | `off` |
 //! | `COREHEAP_PROFILE` | The module `profile` | A file for heap profiles | none |
 //!
@@ -224,8 +225,28 @@ pub fn purge() {
 }
 
 /// Where the heap's memory is now. It allocates nothing.
+#[inline]
 pub fn stats() -> Stats {
     backend::stats()
+}
+
+/// [`Stats::committed`], in one load. The tiny heap has to take its lock.
+#[inline]
+pub fn committed() -> usize {
+    backend::committed()
+}
+
+/// Whether the heap is over its soft limit, and has nothing left to give back. It is as cheap as
+/// [`committed`], so a cache can ask on every insertion, and evict for as long as it is true.
+///
+/// ```
+/// let mut cache = std::collections::VecDeque::new();
+/// cache.push_back(vec![0u8; 4096]);
+/// while coreheap::is_under_pressure() && cache.pop_front().is_some() {}
+/// ```
+#[inline]
+pub fn is_under_pressure() -> bool {
+    backend::is_under_pressure()
 }
 
 /// The settings that are in force: the allocator's defaults, then those of [`configure!`], then the
@@ -247,7 +268,8 @@ pub fn set_limit(limit: Option<usize>) {
 ///
 /// A request that would take the heap past it, even after a [`purge`], returns null. Then
 /// `try_reserve` fails, and `Vec::push` or `Box::new` aborts the program. Blocks count in full,
-/// written or not.
+/// written or not. Unless a soft limit has been set, it implies one at seven eighths of `limit`, so
+/// that [`is_under_pressure`] gives warning.
 pub fn set_hard_limit(limit: Option<usize>) {
     controls::set_hard_limit(limit);
 }

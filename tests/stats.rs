@@ -85,8 +85,8 @@ fn allocated_is_exact_at_rest_whichever_threads_freed() {
             blocks.push(Block::new(40 << 20));
             random.shuffle(&mut blocks);
             let classes: Vec<_> = stats().size_classes().map(|class| class.size).collect();
-            // SAFETY: no preconditions.
-            let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+            // From 1 KiB up, a class of a round size serves only blocks that are strictly aligned.
+            let serves = |class: usize, size| class >= size && (class < 1024 || class % 128 != 0);
             for keep in [blocks.len(), 9000, 100, 0] {
                 let mut doomed = blocks.split_off(keep);
                 thread::scope(|scope| {
@@ -97,12 +97,9 @@ fn allocated_is_exact_at_rest_whichever_threads_freed() {
                 });
                 let (mut live, mut bytes) = (vec![0; classes.len() + 1], 0);
                 for size in blocks.iter().map(|block| block.1.size()) {
-                    let class = classes.partition_point(|&class| class < size);
-                    // Beyond the classes there are still eight steps for each doubling.
-                    let step = ((1 << size.ilog2()) / 8).clamp(1, 2 << 20);
-                    let size = classes.get(class).copied().unwrap_or(size.next_multiple_of(step));
-                    live[class] += 1;
-                    bytes += if size > 10 << 10 { size.next_multiple_of(page) } else { size };
+                    let class = classes.iter().position(|&class| serves(class, size));
+                    live[class.unwrap_or(classes.len())] += 1;
+                    bytes += class.map_or(size.next_multiple_of(4096), |class| classes[class]);
                 }
                 let now = stats();
                 assert_consistent(&now);
@@ -165,7 +162,8 @@ fn looking_does_not_raise_the_peak() {
         while !churn.is_finished() {
             assert_consistent(&stats());
         }
-        assert_eq!(stats().peak_committed, 64 << 20);
+        // A large block commits a page more than its size.
+        assert_eq!(stats().peak_committed, (64 << 20) + 4096);
     });
 }
 
@@ -227,7 +225,7 @@ fn threads_that_share_an_arena_are_seen_to_wait() {
 #[test]
 fn the_table_shows_the_rows_that_hold_something() {
     in_child(&[("HEAP_COUNT", "1"), ("COREHEAP_CACHE", "0")], || {
-        let _blocks = [1020, 1024, 3 << 20].map(Block::new);
+        let _blocks = [500, 512, 3 << 20].map(Block::new);
         let table = stats().to_string();
         let lines: Vec<Vec<_>> =
             table.lines().map(|line| line.split_whitespace().collect()).collect();
@@ -235,7 +233,7 @@ fn the_table_shows_the_rows_that_hold_something() {
         assert!(lines.contains(&vec!["fast", "path", "locked"]), "{table}");
         let [heading, class, larger] = lines.last_chunk().unwrap();
         assert_eq!(heading[..2], ["size", "class"]);
-        assert_eq!(class[..], ["1024", "2.0", "KiB", "2", "0", "62"]);
+        assert_eq!(class[..], ["512", "1.0", "KiB", "2", "0", "126"]);
         assert_eq!(larger[..], ["larger", "3.0", "MiB"]);
         assert!(table.lines().all(|line| line.len() <= 80), "{table}");
     });
@@ -248,12 +246,13 @@ fn json_has_the_totals_and_the_rows() {
         let _block = Block::new(30);
         let json = serde_json::to_value(stats()).unwrap();
         assert_eq!(json["allocated"], 32);
+        assert_eq!(json["refused"], 0);
         assert_eq!(json["fast_path"], "locked");
         assert_eq!(json["arenas"].as_array().unwrap().len(), 3);
         assert_eq!(json["arenas"][2]["index"], 2);
         let class = serde_json::json!({
             "size": 32, "allocated": 32, "live_blocks": 1, "cached_blocks": 0, "free_blocks": 2047
         });
-        assert_eq!(json["size_classes"][1], class);
+        assert_eq!(json["size_classes"][2], class);
     });
 }

@@ -46,7 +46,7 @@ fn the_table_needs_no_allocation_and_little_stack() {
             assert_eq!(ALLOCATIONS.get(), before);
             assert!(text.starts_with(b"allocated"));
         };
-        thread::Builder::new().stack_size(32 << 10).spawn(print).unwrap().join().unwrap();
+        thread::Builder::new().stack_size(16 << 10).spawn(print).unwrap().join().unwrap();
     });
 }
 

@@ -137,7 +137,6 @@ impl Heap {
     }
 
     #[inline]
-    #[allow(dead_code)]
     pub(crate) fn refused(&self) -> usize {
         self.signals.refused.get()
     }

@@ -20,13 +20,15 @@ const _: () = assert!(ArenaId::LIMIT <= Detail::MOST_ARENAS);
 const _: () = assert!(SizeClass::COUNT <= Detail::MOST_CLASSES);
 
 impl Heap {
+    #[inline]
     pub(crate) fn stats(&self, settings: &Settings) -> Stats {
         let mut stats = Stats::EMPTY;
         self.measure(&mut stats, settings);
         stats
     }
 
-    fn measure(&self, stats: &mut Stats, settings: &Settings) {
+    /// Fills a snapshot that is [`Stats::EMPTY`], wherever the caller has room for one.
+    pub(crate) fn measure(&self, stats: &mut Stats, settings: &Settings) {
         stats.detail.arena_count = settings.heap_count;
         stats.detail.class_count = SizeClass::COUNT;
         (0..settings.cpus).for_each(|cpu| add_cpu(stats, CpuId(cpu as u32), settings));
@@ -35,10 +37,10 @@ impl Heap {
 
         // So far the cached blocks have been counted as live too.
         for (class, row) in SizeClass::all().zip(&mut stats.detail.classes) {
-            (row.size, row.footprint) = (class.size() as u32, class.size() as u32);
-            row.cached = row.cached.min(row.live);
-            row.live -= row.cached;
-            stats.cached += row.cached * class.size();
+            row.size = class.size() as u32;
+            let cached = row.live.min(row.cached as usize);
+            (row.live, row.cached) = (row.live - cached, cached as u32);
+            stats.cached += cached * class.size();
         }
         stats.allocated -= stats.cached;
 
@@ -49,6 +51,7 @@ impl Heap {
         let in_runs = (self.arenas.segments.free() + spare).min(stats.committed - stats.active);
         stats.reclaimable =
             (stats.reclaimable + in_runs + stats.cached).min(stats.committed - stats.allocated);
+        stats.refused = self.refused();
         stats.returned = LEDGER.returned.get();
         let in_spans =
             stats.detail.classes.iter().map(|row| (row.live + row.free) * row.size as usize).sum();
@@ -94,7 +97,7 @@ impl Heap {
             }
             stats.cache_waits = stats.cache_waits.wrapping_add(slab.lock_waits as usize);
             for (class, blocks) in stats.detail.classes.iter_mut().zip(slab.blocks) {
-                class.cached += usize::from(blocks);
+                class.cached += u32::from(blocks);
             }
         }
     }

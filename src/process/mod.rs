@@ -1,5 +1,6 @@
 //! The one heap of the process, and its ties to the process: set-up, `fork`, our threads, reports.
 
+pub(crate) mod bypass;
 mod container;
 pub(crate) mod controls;
 #[cfg(all(feature = "override", target_os = "linux"))]
@@ -23,6 +24,7 @@ mod purger;
 #[cfg(all(target_os = "linux", not(plain_posix)))]
 mod reporter;
 mod reports;
+pub(crate) mod statistics;
 
 use crate::arena::NODES;
 use crate::cache::Access;
@@ -68,6 +70,7 @@ pub(crate) fn allocating<T>(slow_path: impl FnOnce(&Heap) -> T) -> T {
         purger::start();
     }
     container::follow_if_due();
+    reports::if_first_refusal();
     #[cfg(all(target_os = "linux", not(plain_posix)))]
     reporter::start_if_missing();
     result
@@ -86,7 +89,10 @@ fn set_up() -> Option<Access> {
     fork::install_handlers();
     thread::prepare_to_spawn();
     let asked = environment::read(Complaints::Print);
-    let settings = NODES.fit(Settings::on_this_machine(&asked), cpu::for_each_with_node);
+    let mut settings = NODES.fit(Settings::on_this_machine(&asked), cpu::for_each_with_node);
+    if bypass::set_up(asked.bypass) {
+        (settings.bypass, settings.cache) = (true, 0);
+    }
     HEAP.settings.start(asked, settings);
     container::begin();
     reports::arrange(&asked);

@@ -3,9 +3,11 @@
 use super::HEAP;
 #[cfg(all(target_os = "linux", not(plain_posix)))]
 use super::reporter;
+use super::statistics::with_stats;
 #[cfg(all(feature = "profile-core", target_os = "linux"))]
 use crate::profile::{self, files};
-use crate::settings::{Config, environment};
+use crate::settings::{Config, Size, environment};
+use crate::stats::Bytes;
 use crate::sync::Relaxed;
 use crate::sys::{exit, message};
 
@@ -28,7 +30,7 @@ pub(super) fn arrange(asked: &Config) {
         exit::call_at_exit(at_exit);
     }
     #[cfg(all(target_os = "linux", not(plain_posix)))]
-    reporter::arrange(has_reports, now);
+    reporter::arrange(has_reports, || now("is running"));
 }
 
 /// For the child of a `fork`, once the heap's locks are free. It reports only if its profiles have
@@ -45,12 +47,30 @@ pub(super) fn after_fork() {
     }
 }
 
+/// For the end of a slow path that allocates. A Rust program is likely to abort right after a
+/// refusal, and then has no exit to report at. The caller holds no lock.
+#[inline]
+pub(super) fn if_first_refusal() {
+    static IS_REPORTED: Relaxed<bool> = Relaxed::zero();
+    #[cold]
+    fn report() {
+        message::report(format_args!(
+            "the hard limit of {} has refused a request, with {} committed",
+            Size(Some(HEAP.settings.hard_limit())),
+            Bytes(HEAP.committed() as u64),
+        ));
+        now("at its hard limit");
+    }
+    if HEAP.refused() != 0 && !IS_REPORTED.get() && !IS_REPORTED.replace(true) {
+        report();
+    }
+}
+
 /// Reports on a process that goes on running. It takes nothing from the heap.
-#[cfg(all(target_os = "linux", not(plain_posix)))]
-fn now() {
-    if OWNER.get() == exit::process_id() {
-        print_stats("is running");
-        #[cfg(feature = "profile-core")]
+fn now(when: &str) {
+    if OWNER.get() != 0 && OWNER.get() == exit::process_id() {
+        print_stats(when);
+        #[cfg(all(feature = "profile-core", target_os = "linux"))]
         files::write_next();
     }
 }
@@ -71,7 +91,8 @@ extern "C" fn at_exit() {
 fn print_stats(when: &str) {
     let (id, settings) = (exit::process_id(), super::settings());
     if HEAP.settings.asked().is_some_and(|asked| asked.stats) {
-        let stats = HEAP.stats(&settings);
-        message::report(format_args!("process {id} {when}\n{settings}\n\n{stats}"));
+        with_stats(|stats| {
+            message::report(format_args!("process {id} {when}\n{settings}\n\n{stats}"))
+        });
     }
 }

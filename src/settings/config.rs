@@ -31,6 +31,7 @@ pub struct Config {
     pub(super) hard_limit: Limit,
     // Only the environment sets the rest.
     pub(crate) rseq: Switch,
+    pub(crate) bypass: Switch,
     /// Whether the statistics are printed at exit.
     pub(crate) stats: bool,
 }
@@ -51,6 +52,7 @@ impl Config {
             limit: Limit::UNSET,
             hard_limit: Limit::UNSET,
             rseq: Switch::Auto,
+            bypass: Switch::Auto,
             stats: false,
         }
     }

@@ -30,6 +30,9 @@ pub struct Settings {
     pub limit: Option<usize>,
     /// The hard limit, in bytes.
     pub hard_limit: Option<usize>,
+    /// Whether blocks come from the system's allocator: under valgrind, AddressSanitizer or
+    /// heaptrack, or by `COREHEAP_BYPASS`.
+    pub bypass: bool,
     /// How many CPUs the machine can have. At least 1.
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(crate) cpus: usize,
@@ -48,6 +51,7 @@ impl Settings {
         rseq: Switch::Off,
         limit: None,
         hard_limit: None,
+        bypass: false,
         cpus: 1,
         sharing: Sharing::Evenly,
     };
@@ -64,6 +68,7 @@ impl Display for Settings {
             out,
             "COREHEAP_BACKGROUND={background} COREHEAP_THP={huge_pages} COREHEAP_RSEQ={rseq}"
         )?;
-        write!(out, "COREHEAP_LIMIT={} COREHEAP_HARD_LIMIT={}", Size(limit), Size(hard_limit))
+        write!(out, "COREHEAP_LIMIT={} COREHEAP_HARD_LIMIT={}", Size(limit), Size(hard_limit))?;
+        out.write_str(if self.bypass { " COREHEAP_BYPASS=on" } else { "" })
     }
 }

@@ -60,10 +60,8 @@ pub(crate) struct ArenaRow {
 #[derive(Clone, Copy)]
 pub(crate) struct ClassRow {
     pub(crate) size: u32,
-    /// The bytes that one block takes.
-    pub(crate) footprint: u32,
+    pub(crate) cached: u32,
     pub(crate) live: usize,
-    pub(crate) cached: usize,
     pub(crate) free: usize,
 }
 
@@ -92,7 +90,7 @@ impl Detail {
             first_cpu: 0,
             end_cpu: 0,
         };
-        let class = ClassRow { size: 0, footprint: 0, live: 0, cached: 0, free: 0 };
+        let class = ClassRow { size: 0, live: 0, cached: 0, free: 0 };
         Self {
             arena_count: 1,
             class_count: 0,
@@ -116,9 +114,9 @@ impl Detail {
     pub(super) fn size_classes(&self) -> impl ExactSizeIterator<Item = SizeClassStats> {
         self.classes.iter().take(self.class_count).map(|row| SizeClassStats {
             size: row.size as usize,
-            allocated: row.live.saturating_mul(row.footprint as usize),
+            allocated: row.live.saturating_mul(row.size as usize),
             live_blocks: row.live,
-            cached_blocks: row.cached,
+            cached_blocks: row.cached as usize,
             free_blocks: row.free,
         })
     }

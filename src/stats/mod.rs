@@ -9,7 +9,6 @@ use core::fmt;
 
 pub(crate) use detail::Detail;
 pub use detail::{ArenaStats, SizeClassStats};
-#[cfg(all(feature = "profile-core", target_os = "linux"))]
 pub(crate) use table::Bytes;
 
 /// Where the heap's memory is, in bytes. In every snapshot,
@@ -38,6 +37,8 @@ pub struct Stats {
     pub reclaimable: usize,
     /// All that has ever gone back to the system. It wraps. Zero for the tiny heap.
     pub returned: usize,
+    /// How many requests the hard limit has turned down.
+    pub refused: usize,
     /// How most allocations are served.
     pub fast_path: FastPath,
     /// How often a thread has had to wait for a cache that another thread's slow path was using.
@@ -58,6 +59,7 @@ impl Stats {
         peak_committed: 0,
         reclaimable: 0,
         returned: 0,
+        refused: 0,
         fast_path: FastPath::Locked,
         cache_waits: 0,
         detail: Detail::EMPTY,

@@ -25,11 +25,12 @@ impl Serialize for Stats {
             peak_committed,
             reclaimable,
             returned,
+            refused,
             fast_path,
             cache_waits,
             detail,
         } = self;
-        let mut fields = serializer.serialize_struct("Stats", 13)?;
+        let mut fields = serializer.serialize_struct("Stats", 14)?;
         fields.serialize_field("allocated", allocated)?;
         fields.serialize_field("active", active)?;
         fields.serialize_field("committed", committed)?;
@@ -39,6 +40,7 @@ impl Serialize for Stats {
         fields.serialize_field("peak_committed", peak_committed)?;
         fields.serialize_field("reclaimable", reclaimable)?;
         fields.serialize_field("returned", returned)?;
+        fields.serialize_field("refused", refused)?;
         fields.serialize_field("fast_path", fast_path)?;
         fields.serialize_field("cache_waits", cache_waits)?;
         fields.serialize_field("arenas", &Rows(|| detail.arenas()))?;

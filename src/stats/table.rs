@@ -19,6 +19,7 @@ impl Display for Stats {
         ] {
             writeln!(out, "{name:<14} {:>11}  {meaning}", Bytes::of(bytes))?;
         }
+        writeln!(out, "{:<14} {:>11}  requests past the hard limit", "refused", self.refused)?;
         writeln!(out, "{:<14} {:>11}", "cache waits", self.cache_waits)?;
         write!(out, "{:<14} {:>11}", "fast path", self.fast_path)?;
         self.arena_table(out)?;

@@ -20,9 +20,13 @@ pub(crate) mod unix;
 #[cfg(all(windows, not(no_os)))]
 mod windows;
 #[cfg(all(unix, not(no_os)))]
-pub(crate) use unix::{barrier, clock, cpu, exit, futex, library, memory, process, thread};
+pub(crate) use unix::{
+    barrier, clock, cpu, exit, futex, library, memory, process, system_heap, thread,
+};
 #[cfg(all(windows, not(no_os)))]
-pub(crate) use windows::{barrier, clock, cpu, exit, futex, library, memory, process, thread};
+pub(crate) use windows::{
+    barrier, clock, cpu, exit, futex, library, memory, process, system_heap, thread,
+};
 
 // `unix` leaves to one of these, as `os`, what differs between its systems.
 #[cfg(all(unix, not(any(no_os, plain_posix))))]

@@ -76,3 +76,17 @@ pub(crate) fn stats() -> Stats {
     (row.used, row.committed, row.lock_waits) = (stats.allocated, committed, HEAP.0.waits());
     stats
 }
+
+#[cfg(all(feature = "override", target_os = "linux"))]
+pub(crate) fn with_stats<T>(read: impl FnOnce(&Stats) -> T) -> T {
+    read(&stats())
+}
+
+pub(crate) fn committed() -> usize {
+    stats().committed
+}
+
+/// There is no limit to be over.
+pub(crate) fn is_under_pressure() -> bool {
+    false
+}

@@ -48,6 +48,7 @@ pub(crate) fn read(complaints: Complaints) -> Config {
         background: complaints.switch(c"COREHEAP_BACKGROUND", defaults.background),
         huge_pages: complaints.switch(c"COREHEAP_THP", defaults.huge_pages),
         rseq: complaints.switch(c"COREHEAP_RSEQ", defaults.rseq),
+        bypass: complaints.switch(c"COREHEAP_BYPASS", defaults.bypass),
         limit: limit(complaints, c"COREHEAP_LIMIT", defaults.limit),
         hard_limit: limit(complaints, c"COREHEAP_HARD_LIMIT", defaults.hard_limit),
         stats: complaints.read(c"COREHEAP_STATS", "on or off", &Switch::Off, parse::switch)

@@ -8,6 +8,7 @@ pub(crate) mod barrier;
 #[cfg(feature = "override")]
 pub(crate) mod callers;
 pub(crate) mod cgroup;
+mod checkers;
 mod direct;
 pub(crate) mod futex;
 #[cfg(feature = "profile-core")]
@@ -28,6 +29,7 @@ pub(crate) mod signal;
 use core::ffi::CStr;
 
 use super::unix::keeping_errno;
+pub(super) use checkers::has_checker;
 pub(super) use privileges::is_like_main;
 pub(super) use procfs::other_threads;
 

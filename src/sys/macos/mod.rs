@@ -10,8 +10,8 @@ use core::mem::MaybeUninit;
 
 use super::OtherThreads;
 pub(super) use super::posix::{
-    CLOCK, MAP_UNCOUNTED, is_like_main, main_program, page_size, paging, possible_cpus, scheduling,
-    sleep_ms, write,
+    CLOCK, MAP_UNCOUNTED, has_checker, is_like_main, main_program, page_size, paging,
+    possible_cpus, scheduling, sleep_ms, write,
 };
 
 pub(super) fn is_privileged() -> bool {

@@ -48,6 +48,10 @@ pub(super) fn other_threads() -> Option<OtherThreads> {
     None
 }
 
+pub(super) fn has_checker() -> bool {
+    false
+}
+
 /// The threads of a process share their privileges.
 pub(super) fn is_like_main() -> bool {
     true

@@ -6,7 +6,11 @@ pub(crate) mod exit;
 pub(crate) mod library;
 pub(crate) mod memory;
 pub(crate) mod process;
+pub(crate) mod system_heap;
 pub(crate) mod thread;
+
+use core::ffi::{CStr, c_void};
+use core::ptr::NonNull;
 
 #[cfg(any(target_os = "illumos", target_os = "solaris"))]
 use libc::___errno as errno_location;
@@ -41,12 +45,15 @@ pub(super) fn keeping_errno<T>(call: impl FnOnce() -> T) -> T {
 
 /// Looks up a symbol that not every libc has, and that the binary therefore must not link to.
 /// It may allocate, and it takes the dynamic loader's lock.
+pub(super) fn optional_symbol(name: &CStr) -> Option<NonNull<c_void>> {
+    symbol_in(libc::RTLD_DEFAULT, name)
+}
+
 #[cfg(not(target_feature = "crt-static"))]
-pub(super) fn optional_symbol(name: &core::ffi::CStr) -> Option<core::ptr::NonNull<libc::c_void>> {
+fn symbol_in(scope: *mut c_void, name: &CStr) -> Option<NonNull<c_void>> {
     keeping_errno(|| {
-        // SAFETY: `name` ends in a NUL.
-        let symbol =
-            core::ptr::NonNull::new(unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) });
+        // SAFETY: `name` ends in a NUL, and both callers pass a scope that libc defines.
+        let symbol = NonNull::new(unsafe { libc::dlsym(scope, name.as_ptr()) });
         if symbol.is_none() {
             // SAFETY: no preconditions. It clears our error, which the program must not see.
             unsafe { libc::dlerror() };
@@ -56,6 +63,6 @@ pub(super) fn optional_symbol(name: &core::ffi::CStr) -> Option<core::ptr::NonNu
 }
 
 #[cfg(target_feature = "crt-static")]
-pub(super) fn optional_symbol(_name: &core::ffi::CStr) -> Option<core::ptr::NonNull<libc::c_void>> {
+fn symbol_in(_scope: *mut c_void, _name: &CStr) -> Option<NonNull<c_void>> {
     None
 }

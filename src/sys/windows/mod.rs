@@ -8,6 +8,7 @@ pub(crate) mod futex;
 pub(crate) mod library;
 pub(crate) mod memory;
 pub(crate) mod process;
+pub(crate) mod system_heap;
 pub(crate) mod thread;
 
 use windows_sys::Win32::Foundation::{GetLastError, SetLastError};

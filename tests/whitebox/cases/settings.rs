@@ -6,13 +6,14 @@ use std::os::fd::{AsRawFd, FromRawFd};
 
 use whitebox::whitebox::{SettingsRead, read_settings};
 
-const VARIABLES: [&str; 9] = [
+const VARIABLES: [&str; 10] = [
     "HEAP_COUNT",
     "COREHEAP_CACHE",
     "COREHEAP_DECAY",
     "COREHEAP_BACKGROUND",
     "COREHEAP_THP",
     "COREHEAP_RSEQ",
+    "COREHEAP_BYPASS",
     "COREHEAP_STATS",
     "COREHEAP_LIMIT",
     "COREHEAP_HARD_LIMIT",
