@@ -15,8 +15,8 @@ build() { cc -O1 -fno-builtin -fno-plt -pthread -w "$tests/$1.c" "${@:3}" -o "$o
 run() { echo "${*//$target\//}" | cut -c-120 >&2 && timeout 100 env "$@"; }
 preloaded() { run LD_PRELOAD="$shared" "$@"; }
 
-for test in vfork unwind stepping loader confined tuning arena_max wrapped; do build $test; done
-for library in module wrappers; do build $library $library.so -shared -fPIC; done
+for test in vfork unwind stepping loader confined tuning arena_max wrapped late_handlers; do build $test; done
+for library in module wrappers locking; do build $library $library.so -shared -fPIC; done
 build ../contract contract
 for test in vfork blind_fork; do
   build $test $test-static -static "$target/release/libcoreheap_malloc.a"
@@ -36,8 +36,12 @@ for rseq in auto off; do
     run LD_PRELOAD="$shared $out/wrappers.so" COREHEAP_RSEQ=$rseq COREHEAP_DECAY=20ms "$out/wrapped" $what
   done
 done
+for order in "$shared $out/locking.so" "$out/locking.so $shared"; do
+  run LD_PRELOAD="$order" COREHEAP_DECAY=20ms "$out/wrapped" exhausted
+done
 for what in threshold mmap both undone trim; do preloaded COREHEAP_DECAY=20ms "$out/tuning" $what; done
 preloaded HEAP_COUNT=8 COREHEAP_CACHE=0 "$out/arena_max"
+preloaded COREHEAP_CACHE=0 "$out/late_handlers"
 preloaded "$out/unwind"
 # Stepping is so slow that every call would find memory to be due.
 preloaded COREHEAP_DECAY=never "$out/stepping"

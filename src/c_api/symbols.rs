@@ -18,7 +18,7 @@ use crate::sys::{as_malloc, callers, memory, message};
 #[unsafe(link_section = ".init_array.00101")]
 static START: unsafe extern "C" fn(c_int, *const *const c_char, *const *const c_char) = {
     unsafe extern "C" fn start(_: c_int, _: *const *const c_char, variables: *const *const c_char) {
-        as_malloc::find_clock();
+        as_malloc::unwrapped::find();
         // SAFETY: this is a constructor, and that is its third argument.
         unsafe { as_malloc::with_environment(variables, blocks::start) };
         callers::find_loader();

@@ -27,7 +27,7 @@ pub(super) extern "C" fn install_handlers() {
         thread::prepare_to_count();
         process::on_fork(before, in_parent, in_child);
         #[cfg(all(feature = "override", target_os = "linux", target_env = "gnu"))]
-        crate::sys::as_malloc::lock_streams_first();
+        crate::sys::as_malloc::fork::lock_libc_first();
     }
 }
 
@@ -49,7 +49,7 @@ unsafe extern "C" fn __register_atfork(
 ) -> core::ffi::c_int {
     install_handlers();
     // SAFETY: the caller's promise.
-    unsafe { crate::sys::as_malloc::register_atfork(before, in_parent, in_child, library) }
+    unsafe { crate::sys::as_malloc::fork::register(before, in_parent, in_child, library) }
 }
 
 extern "C" fn before() {

@@ -22,7 +22,7 @@ at_load! {
             thread::prepare_to_count();
             process::on_fork(before_fork, after_fork, after_fork);
             #[cfg(all(feature = "tiny", feature = "override", target_os = "linux", target_env = "gnu"))]
-            crate::sys::as_malloc::lock_streams_first();
+            crate::sys::as_malloc::fork::lock_libc_first();
         }
         register
     };

@@ -1,8 +1,9 @@
-// What makes the heap call the system while it holds a lock. Run it with wrappers.c preloaded.
+// What makes the heap call the system while it holds a lock. Run it with wrappers.c or locking.c preloaded.
 //
 //     wrapped threads|exhausted
 #include <pthread.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include "../check.h"
@@ -30,6 +31,7 @@ static void exhaust(void) {
   CHECK(count > 50);
   // The holes are too short for the wrapper's longest block.
   for (int index = 1; index < count; index += 4) free(blocks[index]);
+  CHECK(madvise(NULL, 0, MADV_NORMAL) == 0);
   for (int round = 0; round < 5; round++) usleep(30000), free(malloc(300 * KIB));
   for (int index = 0; index < count; index++)
     if (index % 4 != 1) free(blocks[index]);

@@ -5,7 +5,7 @@ use libc::clock_gettime;
 
 use super::{keeping_errno, os};
 #[cfg(all(feature = "override", target_os = "linux"))]
-use crate::sys::as_malloc::clock_gettime;
+use crate::sys::as_malloc::unwrapped::clock_gettime;
 
 /// Milliseconds since some moment in the past. It wraps, so only differences mean anything.
 #[inline]
