@@ -39,7 +39,9 @@ done
 for order in "$shared $out/locking.so" "$out/locking.so $shared"; do
   run LD_PRELOAD="$order" COREHEAP_DECAY=20ms "$out/wrapped" exhausted
 done
-for what in threshold mmap both undone trim; do preloaded COREHEAP_DECAY=20ms "$out/tuning" $what; done
+for what in keep undone pinned capped mmap_max mmap_threshold trim; do
+  preloaded COREHEAP_DECAY=20ms "$out/tuning" $what
+done
 preloaded HEAP_COUNT=8 COREHEAP_CACHE=0 "$out/arena_max"
 preloaded COREHEAP_CACHE=0 "$out/late_handlers"
 preloaded "$out/unwind"

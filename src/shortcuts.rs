@@ -9,11 +9,11 @@
 
 use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-/// No larger request is looked up in the shortcut.
+/// The shortcuts serve sizes from 1 to this.
 const LARGEST: usize = 16 << 10;
 
 pub(crate) struct Shortcuts {
-    sizes_below: AtomicUsize,
+    sizes_up_to: AtomicUsize,
     addresses_below: AtomicUsize,
 }
 
@@ -25,16 +25,18 @@ static IS_CXX_OPEN: AtomicBool = AtomicBool::new(false);
 impl Shortcuts {
     const fn new(is_open: bool) -> Self {
         Self {
-            sizes_below: AtomicUsize::new(if is_open { LARGEST + 1 } else { 0 }),
+            sizes_up_to: AtomicUsize::new(if is_open { LARGEST } else { 0 }),
             addresses_below: AtomicUsize::new(if is_open { usize::MAX } else { 0 }),
         }
     }
 
     #[inline(always)]
     pub(crate) fn admit_size(&self, size: usize) -> Option<usize> {
-        (size < self.sizes_below.load(Relaxed)).then(|| {
+        (size.wrapping_sub(1) < self.sizes_up_to.load(Relaxed)).then(|| {
             // SAFETY: the bound is never higher. Saying so removes the later tests of the size.
-            unsafe { core::hint::assert_unchecked(size <= LARGEST) };
+            unsafe {
+                core::hint::assert_unchecked(size.wrapping_sub(1) < LARGEST && size <= LARGEST)
+            };
             size
         })
     }
@@ -54,7 +56,7 @@ pub(crate) fn open_for_cxx() {
 
 fn copy_to_cxx() {
     if IS_CXX_OPEN.load(Relaxed) {
-        CXX.sizes_below.store(C.sizes_below.load(Relaxed), Relaxed);
+        CXX.sizes_up_to.store(C.sizes_up_to.load(Relaxed), Relaxed);
         CXX.addresses_below.store(C.addresses_below.load(Relaxed), Relaxed);
     }
 }
@@ -68,11 +70,11 @@ pub(crate) struct Watched {
 
 #[cfg(feature = "profile-core")]
 pub(crate) fn shut_for(watched: Watched) {
-    let sizes = if watched.allocations { 0 } else { LARGEST + 1 };
+    let sizes = if watched.allocations { 0 } else { LARGEST };
     let addresses = if watched.frees { 0 } else { usize::MAX };
     // Every CPU reads these, so they are written only when they change.
-    if (sizes, addresses) != (C.sizes_below.load(Relaxed), C.addresses_below.load(Relaxed)) {
-        C.sizes_below.store(sizes, Relaxed);
+    if (sizes, addresses) != (C.sizes_up_to.load(Relaxed), C.addresses_below.load(Relaxed)) {
+        C.sizes_up_to.store(sizes, Relaxed);
         C.addresses_below.store(addresses, Relaxed);
         copy_to_cxx();
     }

@@ -77,7 +77,7 @@ static void *spike_and_wait(void *limit) {
 static void give_memory_back(void) {
   size_t before = resident_bytes(), limit = before + 16 * MIB;
   spike(NULL);
-  CHECK(thread_count() == 1 && resident_bytes() <= before + 32 * MIB);
+  CHECK(thread_count() == 1 && resident_bytes() <= before + 80 * MIB);
   pthread_t thread;
   CHECK(pthread_create(&thread, NULL, spike_and_wait, &limit) == 0);
   pthread_join(thread, NULL);

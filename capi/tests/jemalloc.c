@@ -21,9 +21,7 @@ static void check_block(size_t size, size_t align) {
   unsigned char *block = mallocx(size, zero);
   size_t real = sallocx(block, 0);
   CHECK((uintptr_t)block % align == 0 && real >= size && is_all(block, 0, real, 0));
-  size_t foreseen = nallocx(size, plain);
-  CHECK(foreseen >= size && foreseen <= real && real == malloc_usable_size(block));
-  CHECK(foreseen == real || size > 256 * KIB || align > 4 * KIB);
+  CHECK(real == nallocx(size, plain) && real == malloc_usable_size(block));
   memset(block, 7, real);
 
   size_t resized = xallocx(block, 2 * real, real, zero);

@@ -1,7 +1,14 @@
 //! C's blocks in the per-CPU heap, where the address map knows each block's size.
 //!
-//! Each `try_` function either hits this CPU's cache or fails, and calls no other function. The
-//! others recover the block's layout and then take the same path as Rust's allocations.
+//! Each `try_` function serves a call from this CPU's cache, or fails having changed nothing. The
+//! others look the block up and then take the same path as Rust's allocations.
+//!
+//! Every pointer that comes back is checked. A lookup finds only the start of a block, and a slot
+//! bears a [mark](misuse) from its `free` until it is allocated again.
+#![allow(
+    improper_ctypes_definitions,
+    reason = "`extern \"C\"` here only means that it cannot unwind"
+)]
 
 use core::alloc::Layout;
 use core::ptr::{self, NonNull};
@@ -10,11 +17,12 @@ use super::LEAST_ALIGN;
 use crate::global::{SHORT, copy_short, zeroed};
 use crate::pages::slot_table::slot_class;
 use crate::pages::{self, Found};
+use crate::process::{self, HEAP};
 use crate::size_class::SizeClass;
 use crate::units::{Block, SEGMENT};
-use crate::{cache, entry, process};
+use crate::{cache, entry, misuse, policy};
 
-pub(super) use crate::entry::alloc as allocate;
+pub(super) use crate::arena::usable_size as usable_size_for;
 
 /// Sets the heap up, if no allocation has yet.
 pub(super) fn start() {
@@ -22,39 +30,68 @@ pub(super) fn start() {
 }
 
 #[inline(always)]
-fn block_at(pointer: NonNull<u8>) -> Block {
-    // SAFETY: it is not null.
-    unsafe { Block::from_ptr(pointer.as_ptr()) }
-}
-
-#[inline(always)]
 pub(super) fn try_allocate(layout: Layout) -> Option<*mut u8> {
-    cache::pop(SizeClass::of_common(layout)?).map(Block::as_ptr)
+    let block = cache::pop(SizeClass::of_common(layout)?)?;
+    // SAFETY: it is a new slot.
+    unsafe { misuse::unmark(block) };
+    Some(block.as_ptr())
 }
 
 #[inline(always)]
 pub(super) fn try_allocate_zeroed(layout: Layout) -> Option<*mut u8> {
-    let class = SizeClass::of_common(layout)?;
+    let class = SizeClass::of_common(layout).filter(|_| layout.size() <= policy::ALWAYS_WRITTEN)?;
     // SAFETY: the block is new, and of that size.
     cache::pop(class).map(|new| unsafe { zeroed(new, class.size()) })
+}
+
+/// The slot at `pointer`, if it is plain that one starts there and is live.
+///
+/// # Safety
+/// The program has just handed `pointer` back.
+#[inline(always)]
+unsafe fn live_slot(pointer: *mut u8) -> Option<(Block, SizeClass)> {
+    let class = slot_class(pointer.addr())?;
+    // SAFETY: a slot starts there, so it is not null. The caller's promise.
+    unsafe {
+        let block = Block::from_ptr(pointer);
+        (!misuse::is_marked(block)).then_some((block, class))
+    }
 }
 
 /// # Safety
 /// `pointer` is null, or as for [`free`].
 #[inline(always)]
 pub(super) unsafe fn try_free(pointer: *mut u8) -> bool {
-    let Some(block) = NonNull::new(pointer).map(block_at) else { return false };
     // SAFETY: the caller's promise, and that is the block's class.
-    slot_class(block.address()).is_some_and(|class| unsafe { cache::push(class, block) })
+    unsafe {
+        let Some((block, class)) = live_slot(pointer) else { return false };
+        misuse::mark(block);
+        if !cache::push(class, block) {
+            free_missed(block, class);
+        }
+    }
+    true
+}
+
+/// # Safety
+/// The block is of this class, and is not used again.
+#[cold]
+#[inline(never)]
+unsafe extern "C" fn free_missed(block: Block, class: SizeClass) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if !cache::push_any(class, block) {
+            HEAP.free(block, Some(class));
+        }
+    }
 }
 
 /// # Safety
 /// `pointer` is null, or as for [`reallocate`].
 #[inline(always)]
 pub(super) unsafe fn try_reallocate(pointer: *mut u8, new: Layout) -> Option<*mut u8> {
-    let pointer = NonNull::new(pointer)?;
-    let block = block_at(pointer);
-    let (new_class, class) = (SizeClass::of_common(new)?, slot_class(block.address())?);
+    // SAFETY: the caller's promise.
+    let (new_class, (block, class)) = (SizeClass::of_common(new)?, unsafe { live_slot(pointer) }?);
     if class == new_class {
         return Some(block.as_ptr());
     }
@@ -63,76 +100,113 @@ pub(super) unsafe fn try_reallocate(pointer: *mut u8, new: Layout) -> Option<*mu
     if kept > SHORT {
         return None;
     }
-    let moved = cache::pop(new_class)?;
-    // SAFETY: both blocks are the caller's and hold `kept` bytes, and the old one is done with.
+    let moved = cache::pop_by_rseq(new_class)?;
+    // SAFETY: both blocks are the caller's and hold `kept` bytes, and the old one is done with. The
+    // copy is of whole words, so it overwrites the new block's mark.
     unsafe {
         copy_short(block, moved, kept);
-        Some(if cache::push(class, block) {
+        misuse::mark(block);
+        Some(if cache::push_by_rseq(class, block) {
             moved.as_ptr()
         } else {
-            free_and_return(pointer, moved)
+            free_and_return(block, class, moved)
         })
     }
 }
 
-/// Frees `pointer` and returns `moved`. Passing `moved` through this call spares the fast path from
+/// Frees `block` and returns `moved`. Passing `moved` through this call spares the fast path from
 /// saving it in a register.
 ///
 /// # Safety
-/// As for [`free`].
+/// As for [`free_missed`].
 #[cold]
 #[inline(never)]
-unsafe extern "C" fn free_and_return(pointer: NonNull<u8>, moved: Block) -> *mut u8 {
+unsafe extern "C" fn free_and_return(block: Block, class: SizeClass, moved: Block) -> *mut u8 {
     // SAFETY: the caller's promise.
-    unsafe { free(pointer) };
+    unsafe { free_missed(block, class) };
     core::hint::black_box(moved).as_ptr()
 }
 
-/// A layout that spans the whole block, and has the block's class. Where the block has none, the
-/// process ends unless a live block starts at `pointer`.
-#[inline]
-fn layout_of(pointer: NonNull<u8>) -> Layout {
-    let len = match pages::look_up(block_at(pointer)) {
-        Found::Slot(class) => return class.layout(),
-        Found::Large(block) => block.bytes.len(),
-    };
-    // SAFETY: the length is that of a block, and both alignments are powers of two.
-    let with_align = |align| unsafe { Layout::from_size_align_unchecked(len, align) };
-    let plain = with_align(LEAST_ALIGN);
-    // A short block lacks a class only because of its alignment.
-    if SizeClass::of(plain).is_some() { with_align(2 * SEGMENT) } else { plain }
-}
-
-/// What [`usable_size`] gives for a new block.
-pub(super) fn usable_size_for(layout: Layout) -> usize {
-    crate::arena::usable_size(layout)
+pub(super) fn allocate(layout: Layout) -> *mut u8 {
+    let pointer = entry::alloc(layout);
+    if !pointer.is_null() && SizeClass::of(layout).is_some() {
+        // SAFETY: it is a new slot.
+        unsafe { misuse::unmark(Block::from_ptr(pointer)) };
+    }
+    pointer
 }
 
 /// All that the program may use is zero, since it may ask `malloc_usable_size`.
 pub(super) fn allocate_zeroed(layout: Layout) -> *mut u8 {
-    let Ok(whole) = Layout::from_size_align(usable_size_for(layout), layout.align()) else {
-        return ptr::null_mut();
-    };
-    let pointer = entry::alloc_zeroed(whole);
-    if let Some(new) = NonNull::new(pointer) {
-        // SAFETY: the block is new, and the range is the end of it.
-        unsafe { new.add(whole.size()).write_bytes(0, usable_size(new) - whole.size()) };
+    entry::alloc_zeroed(SizeClass::of(layout).map_or(layout, SizeClass::layout))
+}
+
+/// A block that has been found to be live.
+#[derive(Clone, Copy)]
+struct Live {
+    block: Block,
+    /// It spans the whole block, and has the block's class.
+    layout: Layout,
+    is_slot: bool,
+}
+
+impl Live {
+    /// It ends the process unless a live block starts at `pointer`.
+    ///
+    /// # Safety
+    /// The program has just handed `pointer` back.
+    #[inline]
+    unsafe fn at(pointer: NonNull<u8>) -> Self {
+        // SAFETY: it is not null.
+        let block = unsafe { Block::from_ptr(pointer.as_ptr()) };
+        match slot_class(block.address()).map_or_else(|| pages::look_up(block), Found::Slot) {
+            Found::Slot(class) => {
+                // SAFETY: the caller's promise.
+                if unsafe { misuse::is_marked(block) } {
+                    misuse::confirm(block);
+                }
+                Self { block, layout: class.layout(), is_slot: true }
+            }
+            Found::Large(large) => {
+                // SAFETY: the length is that of a block, and both alignments are powers of two.
+                let aligned =
+                    |to| unsafe { Layout::from_size_align_unchecked(large.bytes.len(), to) };
+                // A short block lacks a class only if it was aligned more strictly than any is.
+                let is_short = SizeClass::of(aligned(LEAST_ALIGN)).is_some();
+                let layout = aligned(if is_short { 2 * SEGMENT } else { LEAST_ALIGN });
+                Self { block, layout, is_slot: false }
+            }
+        }
     }
-    pointer
+
+    /// # Safety
+    /// The block is not used again.
+    #[inline]
+    unsafe fn free(self) {
+        // SAFETY: the caller's promise, and the layout has the block's class.
+        unsafe {
+            // In a debug build `dealloc` does this, and must not find it done.
+            if self.is_slot && !cfg!(debug_assertions) {
+                misuse::mark(self.block);
+            }
+            entry::dealloc(self.block.as_ptr(), self.layout);
+        }
+    }
 }
 
 /// # Safety
 /// The block is live.
 pub(super) unsafe fn usable_size(pointer: NonNull<u8>) -> usize {
-    layout_of(pointer).size()
+    // SAFETY: the caller's promise.
+    unsafe { Live::at(pointer) }.layout.size()
 }
 
 /// # Safety
 /// The block is live, and is not used again.
 #[inline]
 pub(super) unsafe fn free(pointer: NonNull<u8>) {
-    // SAFETY: the caller's promise, and the layout has the block's class.
-    unsafe { entry::dealloc(pointer.as_ptr(), layout_of(pointer)) }
+    // SAFETY: the caller's promise.
+    unsafe { Live::at(pointer).free() }
 }
 
 /// On null the block is as it was.
@@ -141,19 +215,20 @@ pub(super) unsafe fn free(pointer: NonNull<u8>) {
 /// The block is live, and `new` has the least alignment.
 #[inline]
 pub(super) unsafe fn reallocate(pointer: NonNull<u8>, new: Layout) -> *mut u8 {
-    let (layout, pointer) = (layout_of(pointer), pointer.as_ptr());
-    if layout.align() == new.align() {
+    // SAFETY: the caller's promise.
+    let old = unsafe { Live::at(pointer) };
+    // Rust's `realloc` would not mark a slot that it leaves, and would keep a strict alignment.
+    let would_leave_slot = old.is_slot && SizeClass::of(old.layout) != SizeClass::of(new);
+    if !would_leave_slot && old.layout.align() == new.align() {
         // SAFETY: the caller's promise, and the layout has the block's class.
-        return unsafe { entry::realloc(pointer, layout, new.size()) };
+        return unsafe { entry::realloc(pointer.as_ptr(), old.layout, new.size()) };
     }
-    // Rust's `realloc` would keep the large alignment, and so spend pages on a few bytes. C's need
-    // not keep it.
     let moved = allocate(new);
     if !moved.is_null() {
         // SAFETY: both blocks are the caller's and hold that much, and the old one is done with.
         unsafe {
-            ptr::copy_nonoverlapping(pointer, moved, layout.size().min(new.size()));
-            entry::dealloc(pointer, layout);
+            ptr::copy_nonoverlapping(pointer.as_ptr(), moved, old.layout.size().min(new.size()));
+            old.free();
         }
     }
     moved

@@ -81,7 +81,6 @@ export! {
         // SAFETY: the caller's promise.
         unsafe {
             if C.admits_pointer(pointer)
-                && size != 0
                 && let Some(layout) = C.admit_size(size).and_then(plain_layout)
                 && let Some(resized) = blocks::try_reallocate(pointer, layout)
             {

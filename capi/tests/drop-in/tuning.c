@@ -1,8 +1,11 @@
 // `mallopt` and `malloc_trim` do what their users mean.
 //
-//     tuning threshold|mmap|both|undone|trim
+//     tuning keep|undone|pinned|capped|mmap_max|mmap_threshold|trim
+#define _GNU_SOURCE
+#include <fcntl.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/uio.h>
 
 #include "../check.h"
 
@@ -36,24 +39,93 @@ static long faults_after_reserving(void) {
   return faults() - before;
 }
 
-int main(int count, char **arguments) {
-  check_that_malloc_is_ours();
-  CHECK(count == 2);
-  const char *what = arguments[1];
-  if (!strcmp(what, "trim")) {
-    CHECK(mallopt(M_TRIM_THRESHOLD, -1) == 1);
-    size_t before = resident_bytes();
-    use_memory();
-    CHECK(resident_bytes() > before + 30 * MIB);
-    CHECK(malloc_trim(0) == 1 && resident_bytes() < before + 2 * MIB && malloc_trim(0) == 0);
-    return 0;
-  }
-  if (strcmp(what, "mmap")) CHECK(mallopt(M_TRIM_THRESHOLD, -1) == 1);
-  if (strcmp(what, "threshold")) CHECK(mallopt(M_MMAP_MAX, 0) == 1);
-  int is_undone = !strcmp(what, "undone");
-  if (is_undone) CHECK(mallopt(M_TRIM_THRESHOLD, 128 * KIB) == 1);
+static void keep(void) {
+  CHECK(mallopt(M_TRIM_THRESHOLD, -1) == 1 && mallopt(M_MMAP_MAX, 0) == 1);
   long taken = faults_after_reserving();
   printf("%ld faults\n", taken);
   // The heap's own records, and the caches, are first touched here.
-  CHECK(is_undone ? taken > 5000 : taken < 200);
+  CHECK(taken < 200);
+}
+
+static void undone(void) {
+  CHECK(mallopt(M_TRIM_THRESHOLD, -1) == 1 && mallopt(M_TRIM_THRESHOLD, 128 * KIB) == 1);
+  CHECK(faults_after_reserving() > 5000);
+}
+
+// A pipe holds the very page that is spliced into it, as a device holds a registered buffer. So what
+// is written to the address later comes out of the pipe only if the page is still in its place.
+static int pin(char *address) {
+  int ends[2];
+  CHECK(pipe(ends) == 0 && vmsplice(ends[1], &(struct iovec){address, 1}, 1, 0) == 1);
+  return ends[0];
+}
+
+static void check_pin(int pipe, volatile char *address) {
+  char seen, before = *address;
+  *address = 77;
+  CHECK(read(pipe, &seen, 1) == 1 && seen == 77);
+  *address = before;
+}
+
+static void pinned(void) {
+  CHECK(mallopt(M_TRIM_THRESHOLD, -1) == 1);
+  for (size_t size = 40 * KIB; size < 100 * MIB; size *= 6) {
+    char *block = memset(malloc(size), 1, size), *middle = block + size / 2;
+    int pipes[] = {pin(middle), pin(middle)};
+    free(block);
+    block = calloc(1, size);
+    check_pin(pipes[0], middle);
+    // A neighbour makes it move.
+    CHECK(malloc(size) && (block = realloc(memset(block, 1, size), 3 * size)));
+    check_pin(pipes[1], middle);
+  }
+}
+
+// How much stays when 400 MiB are freed.
+static size_t kept_of_large_blocks(void) {
+  char *blocks[50];
+  size_t before = resident_bytes();
+  for (int index = 0; index < 50; index++) blocks[index] = memset(malloc(8 * MIB), 1, 8 * MIB);
+  for (int index = 0; index < 50; index++) free(blocks[index]);
+  return resident_bytes() - before;
+}
+
+static void capped(void) {
+  CHECK(mallopt(M_TRIM_THRESHOLD, 256 * MIB) == 1);
+  size_t kept = kept_of_large_blocks();
+  CHECK(kept > 128 * MIB && kept < 260 * MIB);
+}
+
+static void mmap_max(void) {
+  CHECK(mallopt(M_MMAP_MAX, 0) == 1);
+  CHECK(kept_of_large_blocks() < 80 * MIB);
+}
+
+static void mmap_threshold(void) {
+  CHECK(mallopt(M_TRIM_THRESHOLD, -1) == 1 && mallopt(M_MMAP_THRESHOLD, MIB) == 1);
+  CHECK(kept_of_large_blocks() < 2 * MIB);
+}
+
+static void trim(void) {
+  CHECK(mallopt(M_TRIM_THRESHOLD, -1) == 1);
+  size_t before = resident_bytes();
+  use_memory();
+  CHECK(resident_bytes() > before + 30 * MIB);
+  CHECK(malloc_trim(0) == 1 && resident_bytes() < before + 2 * MIB && malloc_trim(0) == 0);
+}
+
+#define CASE(name) \
+  if (!strcmp(arguments[1], #name)) return name(), 0
+
+int main(int count, char **arguments) {
+  check_that_malloc_is_ours();
+  CHECK(count == 2);
+  CASE(keep);
+  CASE(undone);
+  CASE(pinned);
+  CASE(capped);
+  CASE(mmap_max);
+  CASE(mmap_threshold);
+  CASE(trim);
+  return 2;
 }

@@ -1,12 +1,16 @@
 //! What Linux can do with the pages of a mapping.
 
+use core::ffi::c_void;
 use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicBool, Ordering};
 
 use crate::sys::probe::{Call, fails};
-use crate::sys::unix::memory::{map_raw, mapped, page_size};
+use crate::sys::unix::memory::{calls, map_raw, mapped, page_size};
 use crate::sys::unix::{errno, keeping_errno};
 use crate::sys::{Backing, Extension, Paging};
+
+/// `mremap`'s last argument, where it goes unused.
+const ANYWHERE: *mut c_void = ptr::null_mut();
 
 /// Whether [`advise`] can have any effect.
 pub(crate) const HAS_HUGE_PAGES: bool = true;
@@ -26,7 +30,8 @@ pub(crate) unsafe fn discard(start: NonNull<u8>, len: usize) -> bool {
 unsafe fn drop_pages(start: NonNull<u8>, len: usize) -> bool {
     // `MADV_FREE` would be cheaper, but its pages still count in RSS and look like a leak.
     // SAFETY: the caller's promise.
-    keeping_errno(|| unsafe { libc::madvise(start.as_ptr().cast(), len, libc::MADV_DONTNEED) }) == 0
+    keeping_errno(|| unsafe { calls::madvise(start.as_ptr().cast(), len, libc::MADV_DONTNEED) })
+        == 0
 }
 
 /// Some emulators and sandboxes take `MADV_DONTNEED` for a hint, and report success without doing
@@ -47,7 +52,7 @@ fn discarding_zeroes() -> bool {
                 let answer = if page.read_volatile() == 0 { &WORKS } else { &IS_IGNORED };
                 answer.store(true, Ordering::Relaxed);
             }
-            keeping_errno(|| libc::munmap(page.as_ptr().cast(), page_size()));
+            keeping_errno(|| calls::munmap(page.as_ptr().cast(), page_size()));
         }
     }
     // If no page could be mapped for the test, assume that it works: giving memory back matters
@@ -63,7 +68,7 @@ pub(crate) fn advise(start: NonNull<u8>, len: usize, backing: Backing) {
     };
     if !fails(Call::Advise) {
         // SAFETY: neither advice changes what any memory holds.
-        keeping_errno(|| unsafe { libc::madvise(start.as_ptr().cast(), len, advice) });
+        keeping_errno(|| unsafe { calls::madvise(start.as_ptr().cast(), len, advice) });
     }
 }
 
@@ -74,7 +79,7 @@ pub(crate) fn advise(start: NonNull<u8>, len: usize, backing: Backing) {
 pub(crate) unsafe fn split_huge_page(page: NonNull<u8>) {
     // `MADV_DONTNEED` on a part leaves the split until memory runs short. `MADV_FREE` does it now.
     // SAFETY: the caller's promise.
-    let split = || unsafe { libc::madvise(page.as_ptr().cast(), page_size(), libc::MADV_FREE) };
+    let split = || unsafe { calls::madvise(page.as_ptr().cast(), page_size(), libc::MADV_FREE) };
     if !fails(Call::Advise) {
         keeping_errno(split);
     }
@@ -101,7 +106,7 @@ pub(crate) unsafe fn extend(start: NonNull<u8>, len: usize, new_len: usize) -> E
     }
     // SAFETY: without `MREMAP_MAYMOVE` nothing moves and nothing is replaced.
     keeping_errno(|| unsafe {
-        match mapped(libc::mremap(start.as_ptr().cast(), len, new_len, 0)) {
+        match mapped(calls::mremap(start.as_ptr().cast(), len, new_len, 0, ANYWHERE)) {
             Some(_) => Extension::Done,
             None if errno() == libc::ENOMEM => Extension::NoRoom,
             None => Extension::Refused,
@@ -131,12 +136,19 @@ pub(crate) unsafe fn relocate(
         // first: some kernels count the growth against a limit while `to` still counts too.
         if new_len > len {
             let Some(trial) = map_raw(ptr::null_mut(), new_len - len, 0) else {
-                libc::munmap(to.as_ptr().cast(), new_len);
+                calls::munmap(to.as_ptr().cast(), new_len);
                 return false;
             };
-            libc::munmap(trial.as_ptr().cast(), new_len - len);
+            calls::munmap(trial.as_ptr().cast(), new_len - len);
         }
-        mapped(libc::mremap(from.as_ptr().cast(), len, new_len, flags, to.as_ptr())).is_some()
+        mapped(calls::mremap(
+            from.as_ptr().cast(),
+            len,
+            new_len,
+            flags,
+            to.as_ptr().cast::<c_void>(),
+        ))
+        .is_some()
     })
 }
 
@@ -154,7 +166,13 @@ pub(crate) unsafe fn relocate_anywhere(
     let wide_len = new_len.checked_add(align)?;
     // SAFETY: the caller's promise. `before < align`, so all of this lies in the moved mapping.
     keeping_errno(|| unsafe {
-        let wide = mapped(libc::mremap(from.as_ptr().cast(), len, wide_len, libc::MREMAP_MAYMOVE))?;
+        let wide = mapped(calls::mremap(
+            from.as_ptr().cast(),
+            len,
+            wide_len,
+            libc::MREMAP_MAYMOVE,
+            ANYWHERE,
+        ))?;
         let before = wide.addr().get().wrapping_neg() & (align - 1);
         let start = wide.add(before);
         if before != 0 {
@@ -167,9 +185,9 @@ pub(crate) unsafe fn relocate_anywhere(
                     from.copy_to_nonoverlapping(to, page);
                 }
             }
-            libc::munmap(wide.as_ptr().cast(), before);
+            calls::munmap(wide.as_ptr().cast(), before);
         }
-        libc::munmap(start.add(new_len).as_ptr().cast(), align - before);
+        calls::munmap(start.add(new_len).as_ptr().cast(), align - before);
         Some(start)
     })
 }

@@ -5,9 +5,13 @@
 use core::num::NonZeroUsize;
 use core::ptr::{self, NonNull};
 
+#[cfg(not(all(feature = "override", target_os = "linux")))]
+pub(in crate::sys) use libc as calls;
 use once_cell::race::OnceNonZeroUsize;
 
 use super::{keeping_errno, os};
+#[cfg(all(feature = "override", target_os = "linux"))]
+pub(in crate::sys) use crate::sys::as_malloc::unwrapped as calls;
 use crate::sys::probe::{Call, fails};
 use crate::sys::{Backing, Purpose};
 pub(crate) use os::paging::*;
@@ -57,7 +61,7 @@ fn map_anywhere(hint: usize, len: usize, purpose: Purpose) -> Option<NonNull<u8>
     let (hint, flags) =
         (ptr::without_provenance_mut(hint), libc::MAP_PRIVATE | libc::MAP_ANON | flags);
     // SAFETY: without `MAP_FIXED` a new mapping replaces nothing.
-    mapped(keeping_errno(|| unsafe { libc::mmap(hint, len, access, flags, -1, 0) }))
+    mapped(keeping_errno(|| unsafe { calls::mmap(hint, len, access, flags, -1, 0) }))
 }
 
 /// Private, writable zeroes.
@@ -72,7 +76,7 @@ pub(in crate::sys) unsafe fn map_raw(
     let flags = libc::MAP_PRIVATE | libc::MAP_ANON | flags;
     let access = libc::PROT_READ | libc::PROT_WRITE;
     // SAFETY: the caller's promise.
-    mapped(keeping_errno(|| unsafe { libc::mmap(at.cast(), len, access, flags, -1, 0) }))
+    mapped(keeping_errno(|| unsafe { calls::mmap(at.cast(), len, access, flags, -1, 0) }))
 }
 
 fn map_and_trim(len: usize, align: usize, purpose: Purpose) -> Option<NonNull<u8>> {
@@ -100,7 +104,7 @@ pub(crate) unsafe fn unmap(start: NonNull<u8>, len: usize) -> bool {
     // SAFETY: the caller's promise.
     len == 0
         || !fails(Call::Unmap)
-            && keeping_errno(|| unsafe { libc::munmap(start.as_ptr().cast(), len) }) == 0
+            && keeping_errno(|| unsafe { calls::munmap(start.as_ptr().cast(), len) }) == 0
 }
 
 /// Makes a range usable that was mapped as [`Purpose::Addresses`], or decommitted. What is usable
