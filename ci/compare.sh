@@ -17,8 +17,8 @@ if [[ ${1:-} == peers ]]; then
   exit
 fi
 
-cargo run --example malloc_realloc -- --threads 1,3 --iterations 10000
-cargo test --profile dev -p benchmarks --benches
+cargo run --profile test --example malloc_realloc -- --threads 1,3 --iterations 10000
+cargo test --bench criterion
 
 cd benches/compare
 packages=(-p compare -p workloads)

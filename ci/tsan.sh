@@ -21,4 +21,4 @@ if [[ ! -d $sysroot/lib/rustlib/src ]] && ! timeout 300 rustup component add rus
 fi
 
 RUSTC_BOOTSTRAP=1 RUSTFLAGS=-Zsanitizer=thread WHITEBOX_PORTABLE_ONLY=1 TSAN_OPTIONS=halt_on_error=1 \
-  cargo test -Zbuild-std --target "$host" --target-dir target/tsan --package whitebox-tests -- threads::
+  cargo test -Zbuild-std --target "$host" --target-dir target/tsan --test whitebox -- threads::

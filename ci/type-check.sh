@@ -9,6 +9,6 @@ use_targets "${targets[@]}"
 
 for target in "${targets[@]}"; do
   echo "$target"
-  cargo clippy -q -p coreheap --target "$target" --lib --test heap --test configure -- -D warnings
+  cargo clippy -q -p coreheap --target "$target" --all-targets -- -D warnings
   cargo clippy -q -p coreheap --target "$target" --lib --features counting,tiny -- -D warnings
 done

@@ -3,7 +3,7 @@
 #
 #   ci/vm.sh x86_64|aarch64 [FILTER]...
 #
-# The aarch64 kernel has 16 KiB pages. Filters choose among the cases of tests/heap and whitebox-tests.
+# The aarch64 kernel has 16 KiB pages. Filters choose among the cases of tests/heap and tests/whitebox.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source ci/toolchain.sh

@@ -1,6 +1,9 @@
 //! The tests that need the inside of the allocator. Each case has a process, and so a heap, to itself.
 
 #[cfg(target_os = "linux")]
+extern crate machine as libc;
+
+#[cfg(target_os = "linux")]
 #[path = "."]
 mod linux {
     #[macro_use]
