@@ -57,7 +57,7 @@ pub struct Run {
     pub version: String,
     /// When its round of this case began, in microseconds since 1970. Runs that share this are
     /// compared with each other.
-    pub round: Option<u64>,
+    pub round: u64,
     #[serde(flatten)]
     pub measured: Measured,
 }

@@ -42,7 +42,7 @@ pub fn interleaved(
             let order: Vec<_> =
                 heat.allocators.iter().copied().cycle().skip(first).take(count).collect();
             progress.set_message(heat.case.label());
-            let round = Some(UNIX_EPOCH.elapsed()?.as_micros() as u64);
+            let round = UNIX_EPOCH.elapsed()?.as_micros() as u64;
             let measured = match job {
                 Some(job) => measure_preloaded(heat, job, &order, options)?,
                 None => measure(heat, &order, options)?,

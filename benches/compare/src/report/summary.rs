@@ -47,7 +47,7 @@ impl Row<'_> {
     pub fn ratio(&self, allocator: &str, to: &str, metric: Metric) -> Option<Estimate> {
         let runs = |name| self.runs.iter().filter(move |run| run.allocator == name);
         let within_round = |ours: &&Run| {
-            let theirs = runs(to).find(|run| run.round.is_some() && run.round == ours.round)?;
+            let theirs = runs(to).find(|run| run.round == ours.round)?;
             Some(metric(&ours.measured) / metric(&theirs.measured))
         };
         Estimate::of(&runs(allocator).filter_map(within_round).collect::<Vec<_>>())
@@ -124,18 +124,18 @@ mod tests {
 
     /// Runs of a thousand million operations, so that their seconds are their `TIME`.
     fn runs(runs: &[(&str, &str, f64)]) -> Vec<Run> {
-        let run = |&(workload, allocator, seconds): &(&str, &str, f64)| {
+        let run = |(&(workload, allocator, seconds), round): (&(&str, &str, f64), _)| {
             let (threads, profile) = (Some(1), Profile::Release);
             let operations = Some(1_000_000_000);
             Run {
                 case: Case { workload: workload.into(), threads, scale: 1.0, profile },
                 allocator: allocator.into(),
                 version: String::new(),
-                round: None,
+                round,
                 measured: Measured { operations, seconds, peak_rss: 1, ..Measured::default() },
             }
         };
-        runs.iter().map(run).collect()
+        runs.iter().zip(0..).map(run).collect()
     }
 
     #[test]
@@ -177,7 +177,7 @@ mod tests {
     fn a_slow_round_does_not_widen_the_interval() {
         let round = |seconds| [("trees", "mimalloc", seconds), ("trees", "glibc", 2.0 * seconds)];
         let mut runs = runs(&[1.0, 5.0, 2.0].map(round).concat());
-        runs.iter_mut().zip(0..).for_each(|(run, index)| run.round = Some(index / 2));
+        runs.iter_mut().zip(0..).for_each(|(run, index)| run.round = index / 2);
         let ratio = Summary::of(runs.iter()).rows[0].ratio("glibc", "mimalloc", TIME);
         assert_eq!(ratio.unwrap().to_string(), "2.000 (2.00-2.00)");
     }
