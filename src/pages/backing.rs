@@ -49,27 +49,25 @@ unsafe fn leave_huge_pages(range: Extent, budget: &mut Budget) {
 
 /// Gives a run's memory back to the system and keeps the addresses, unless the system refuses.
 pub(crate) fn decommit(run: OwnedRun, budget: &mut Budget) -> Result<CleanRun, OwnedRun> {
-    let range = run.range();
     // SAFETY: the token shows that the pages are ours and unused, and afterwards they are clean.
     unsafe {
-        leave_huge_pages(range, budget);
-        if !memory::decommit(range.pointer(), range.len()) {
+        if !decommit_pages(run.range(), budget) {
             return Err(run);
         }
-        dirty::note_returned(range);
+        dirty::note_returned(run.range());
         Ok(CleanRun::new(run))
     }
 }
 
-/// Gives back pages of a span or a block, which stay usable. On `true` they read as zeroes.
+/// Gives pages back to the system. On `true` they read as zeroes once they are committed again.
 ///
 /// # Safety
 /// They are the caller's, and nobody needs what they hold.
-pub(crate) unsafe fn discard(range: Extent, budget: &mut Budget) -> bool {
+pub(super) unsafe fn decommit_pages(range: Extent, budget: &mut Budget) -> bool {
     // SAFETY: the caller's promise.
     unsafe {
         leave_huge_pages(range, budget);
-        memory::discard(range.pointer(), range.len())
+        memory::decommit(range.pointer(), range.len())
     }
 }
 
@@ -147,9 +145,13 @@ pub(crate) unsafe fn zero(range: Extent, may_discard: bool) {
     unsafe {
         let write = |part| write_zeroes(part);
         let pages = range.inner(memory::page_size());
+        let discard = || {
+            leave_huge_pages(pages, &mut Budget::step(0));
+            memory::discard(pages.pointer(), pages.len())
+        };
         match policy::zeroing(range.len(), may_discard, || is_filled(range)) {
             Zeroing::Write => write(range),
-            Zeroing::Discard if discard(pages, &mut Budget::step(0)) => {
+            Zeroing::Discard if discard() => {
                 written_parts(Extent { end: pages.start, ..range }).for_each(write);
                 written_parts(Extent { start: pages.end, ..range }).for_each(write);
             }

@@ -94,13 +94,18 @@ pub(crate) fn set_bits(range: Extent, are_dirty: bool) {
 }
 
 /// Makes the pages that `range` touches dirty, and returns the bytes that were not. `None` if that
-/// would take the heap past `limit`.
+/// would take the heap past `limit`, or the system refuses.
 #[inline]
 pub(crate) fn commit(range: Extent, limit: usize) -> Option<usize> {
     let range = range.outer(memory::page_size());
     let missing = sum(range, |entry, bits| !entry.get() & bits);
     if missing != 0 {
         LEDGER.admit(missing, limit)?;
+        // Only Windows has anything to do here, or can refuse.
+        if !memory::commit(range.pointer(), range.len()) {
+            LEDGER.committed.subtract(missing);
+            return None;
+        }
         set_bits(range, true);
     }
     Some(missing)

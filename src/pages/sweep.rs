@@ -65,14 +65,15 @@ impl Sweep {
         pages.0.iter().any(|&word| word != 0).then(|| Self { span, used: span.used(), pages })
     }
 
-    /// Gives the pages back. If the system refuses any, they all stay dirty.
+    /// Gives the pages back. Those that the system refuses stay dirty.
     pub(crate) fn discard(mut self, budget: &mut Budget) -> Swept {
-        // SAFETY: every slot in these pages is free, and stays so by the promise of `start`.
-        let discard = |pages| unsafe { backing::discard(pages, budget) };
-        if self.pages.stretches(self.span.range()).map(discard).filter(|is_gone| !is_gone).count()
-            != 0
-        {
-            self.pages = Pages::default();
+        let range = self.span.range();
+        for pages in self.pages.stretches(range) {
+            // SAFETY: every slot in these pages is free, and stays so by the promise of `start`.
+            if !unsafe { backing::decommit_pages(pages, budget) } {
+                let words = self.pages.0.iter_mut().zip(range.each(SEGMENT));
+                words.for_each(|(word, start)| *word &= !dirty::bits_of(pages, start));
+            }
         }
         Swept(self)
     }

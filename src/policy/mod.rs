@@ -149,11 +149,11 @@ pub(crate) fn rest_under_pressure(usage: Usage) -> usize {
 
 // Rule 3, freeing: without a background thread, any `free` may be the last call before a sleep.
 
-/// What goes back from whole free runs at once. It is a huge page more than the excess, so that the
-/// next few calls have nothing to do.
+/// What goes back from whole free runs at once: all beyond 64 MiB, of which a stripe may hold some,
+/// and the memory in use. A huge page more goes, so that the next few calls have nothing to do.
 #[inline]
 pub(crate) fn runs_after_freeing(usage: Usage) -> Budget {
-    let excess = usage.free.saturating_sub(usage.in_use().saturating_add(64 * MIB));
+    let excess = usage.free.saturating_sub(usage.in_use().saturating_add(64 * MIB - 2 * SPARE));
     Budget::in_proportion(if excess == 0 { 0 } else { excess.saturating_add(HUGE_PAGE) }, excess)
 }
 

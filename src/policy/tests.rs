@@ -41,7 +41,7 @@ fn the_soft_limit_acts_a_little_early_and_rests_longer_the_further_it_is_passed(
 #[test]
 fn freeing_gives_back_what_is_beyond_64_mib_and_the_memory_in_use() {
     let returned = |in_use, free| runs_after_freeing(usage(in_use, free)).room() / MIB;
-    assert_eq!([returned(0, 64), returned(200, 264), returned(0, 1024)], [0, 0, 962]);
+    assert_eq!([returned(0, 56), returned(200, 256), returned(0, 1024)], [0, 0, 970]);
 }
 
 #[test]

@@ -21,10 +21,9 @@ pub(crate) use space::is_plausible;
 
 use crate::dimensions::MOST_NODES;
 use crate::pages::{CleanRun, OwnedRun, Tag, map};
-use crate::policy::{self, Budget};
+use crate::policy;
 use crate::sync::{ForkStep, HasLocks, Lock, Relaxed};
-use crate::sys::memory;
-use crate::units::{SEGMENT, align_up};
+use crate::units::{Extent, SEGMENT, align_up};
 
 /// The number of a pool.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -104,32 +103,40 @@ impl Segments {
     pub(crate) fn take_clean(&self, node: Node, len: usize, align: usize) -> Option<OwnedRun> {
         let take = |pool: &mut Pool| pool.take_clean(len, align);
         if let Some(run) = self.with_pool(node, take) {
-            return self.prepare(node, run);
+            return Some(run);
         }
+        is_plausible(len).then_some(())?;
         // Mapping what the longest dirty run lacks lets the block reuse that memory.
-        let missing = self.with_pool(node, |pool| {
+        let longest = |pool: &Pool| {
             let start = pool.dirty.longest()?.start;
             pool.missing_behind(start, align_up(start, align).checked_add(len)?)
-        });
+        };
         let step = self.mapping_step(node);
-        let run = self
-            .add_space(node, missing.and_then(|missing| self.space.map_at(missing, step)), take)
-            .or_else(|| self.add_space(node, self.space.map(len, step.max(len), align), take))
+        self.fill_gaps(node, longest, take)
+            .or_else(|| self.add_space(node, self.space.map(len, step.max(len), align)?, take))
             // Under a limit on address space, a whole step may have left no room for the address
             // map's records.
-            .or_else(|| self.add_space(node, self.space.map(len, len, align), take))?;
-        self.prepare(node, run)
+            .or_else(|| self.add_space(node, self.space.map(len, len, align)?, take))
     }
 
     /// Takes the `len` bytes that follow one of the caller's runs, if they are free or unmapped.
     pub(crate) fn take_behind(&self, node: Node, end: usize, len: usize) -> Option<OwnedRun> {
         let take = |pool: &mut Pool| pool.take_from(end, len, SEGMENT);
-        let run = self.with_pool(node, take).or_else(|| {
-            let missing =
-                self.with_pool(node, |pool| pool.missing_behind(end, end.checked_add(len)?))?;
-            self.add_space(node, self.space.map_at(missing, self.mapping_step(node)), take)
-        })?;
-        self.prepare(node, run)
+        let missing = |pool: &Pool| pool.missing_behind(end, end.checked_add(len)?);
+        self.with_pool(node, take).or_else(|| is_plausible(len).then(|| self.fill_gaps(node, missing, take))?)
+    }
+
+    /// Maps what is `missing`, for as long as that succeeds and `take` does not.
+    fn fill_gaps(
+        &self,
+        node: Node,
+        missing: impl Fn(&Pool) -> Option<Extent>,
+        take: impl Fn(&mut Pool) -> Option<OwnedRun>,
+    ) -> Option<OwnedRun> {
+        /// A bound, in case the system keeps refusing the address map's records.
+        const MOST_GAPS: usize = 8;
+        let next = || self.space.map_at(self.with_pool(node, |pool| missing(pool))?, self.mapping_step(node));
+        core::iter::from_fn(next).take(MOST_GAPS).find_map(|new| self.add_space(node, new, &take))
     }
 
     fn mapping_step(&self, node: Node) -> usize {
@@ -141,10 +148,10 @@ impl Segments {
     fn add_space(
         &self,
         node: Node,
-        new: Option<CleanRun>,
+        new: CleanRun,
         take: impl FnOnce(&mut Pool) -> Option<OwnedRun>,
     ) -> Option<OwnedRun> {
-        let new = new?.into_run();
+        let new = new.into_run();
         if map::cover(new.range()).is_none() {
             // If the system refuses this too, the addresses are lost, but they hold no memory.
             _ = self.space.unmap(new);
@@ -156,17 +163,6 @@ impl Segments {
             pool.clean.put(new);
             take(pool)
         })
-    }
-
-    /// Makes a run with clean pages usable. Only Windows can refuse.
-    fn prepare(&self, node: Node, run: OwnedRun) -> Option<OwnedRun> {
-        let range = run.range();
-        if !memory::commit(range.pointer(), range.len()) {
-            // If this fails too, the run is lost: it is neither clean nor usable.
-            _ = self.try_release(node, run, &mut Budget::step(0));
-            return None;
-        }
-        Some(run)
     }
 }
 

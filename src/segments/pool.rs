@@ -62,11 +62,13 @@ impl Pool {
         start
     }
 
-    /// The addresses that would have to be mapped for free runs to reach from the boundary at
-    /// `start` up to `end`. `None` if something of ours is in the way.
+    /// The next addresses that would have to be mapped for free runs to reach from the boundary at
+    /// `start` up to `end`. `None` if anything that is in use lies in the way.
     pub(super) fn missing_behind(&self, start: usize, end: usize) -> Option<Extent> {
-        let reached = self.free_until(start, end);
-        (reached < end && is_unmapped(reached)).then_some(Extent { start: reached, end })
+        let rest = Extent { start: self.free_until(start, end), end };
+        let mut ours = rest.each(SEGMENT).filter(|&at| !is_unmapped(at)).peekable();
+        let missing = Extent { end: ours.peek().copied().unwrap_or(end), ..rest };
+        (!missing.is_empty() && ours.all(|at| Segment::of(at).tag() == Tag::Free)).then_some(missing)
     }
 
     /// Takes about `bytes` of the longest dirty run, to be given back. They come from its end, since

@@ -63,7 +63,7 @@ impl Segments {
         self.try_release(node, run, budget).map_err(|run| self.put_dirty(node, run)).is_ok()
     }
 
-    pub(super) fn try_release(
+    fn try_release(
         &self,
         node: Node,
         run: OwnedRun,

@@ -69,7 +69,6 @@ impl Space {
     /// Maps whole segments at a multiple of `align`: about `most` bytes, and at least `least`.
     pub(crate) fn map(&self, least: usize, most: usize, align: usize) -> Option<CleanRun> {
         let align = align.max(SEGMENT);
-        is_plausible(least).then_some(())?;
         let hint = self.with_holes(|holes| holes.take(least, most, align));
         self.map_clean(hint, least, most, align)
     }
@@ -77,7 +76,7 @@ impl Space {
     /// Maps the whole segments of `range` and up to about `most` bytes from its start, if they are
     /// believed to be free. If they were not, the result lies elsewhere.
     pub(crate) fn map_at(&self, range: Extent, most: usize) -> Option<CleanRun> {
-        (memory::UNMAPS_PARTS && is_plausible(range.len())).then_some(())?;
+        memory::UNMAPS_PARTS.then_some(())?;
         let hint = self.with_holes(|holes| holes.take_at(range, most))?;
         self.map_clean(Some(hint), range.len(), most, SEGMENT)
     }

@@ -117,27 +117,16 @@ pub(crate) unsafe fn decommit(start: NonNull<u8>, len: usize) -> bool {
             != 0
 }
 
-/// Gives the pages of a range back, but keeps their charge. On `true` it reads as zeroes.
+/// Only decommitting promises zeroes, and a system at its limit may not let us commit again. So this
+/// declines, and a caller that needs zeroes writes them.
 ///
 /// # Safety
 /// The range came from [`map`], and nobody needs what it holds or touches it meanwhile.
-pub(crate) unsafe fn discard(start: NonNull<u8>, len: usize) -> bool {
-    /// The most that is in memory at once for the sake of being cleared.
-    const STEP: usize = 1 << 20;
-    // Only decommitting promises zeroes, and a system at its limit may not let us commit again. So
-    // the pages are cleared and then reset: each either stays as it is, or is replaced by zeroes.
-    for offset in (0..len).step_by(STEP) {
-        let len = STEP.min(len - offset);
-        // SAFETY: the caller's promise.
-        unsafe {
-            start.add(offset).write_bytes(0, len);
-            reset(start.add(offset), len);
-        }
-    }
-    true
+pub(crate) unsafe fn discard(_start: NonNull<u8>, _len: usize) -> bool {
+    false
 }
 
-/// [`discard`], for a caller that does not need the range to read as zeroes. It touches no page.
+/// Gives the pages of a range back, but keeps their charge. Each stays as it is, or becomes zeroes.
 ///
 /// # Safety
 /// As for [`discard`].
