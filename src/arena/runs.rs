@@ -6,7 +6,7 @@ use super::nodes::NODES;
 use super::stripe::{Runs, Stripe, Use};
 use super::supply::Supply;
 use crate::pages::{OwnedRun, map};
-use crate::policy::{Density, SPARE, SPARE_REFILL};
+use crate::policy::{Density, SPARE_FOR_LARGE_BLOCKS, SPARE_FOR_SPANS, SPARE_REFILL};
 use crate::segments::{FreeRuns, NewPages};
 use crate::units::{Extent, SEGMENT, StripeId};
 
@@ -30,6 +30,15 @@ impl Supply<'_> {
             self.keep_spare(self.stripe, usage, run.split_off(run.range().start + len), |_| {});
         }
         Some(run)
+    }
+
+    /// Whether a large block of about `len` bytes would find a dirty run.
+    #[inline]
+    pub(crate) fn has_dirty_run(&self, len: usize) -> bool {
+        let spare = |stripe: &Stripe| {
+            stripe.runs.lock().spare[Use::Large as usize].find(len, SEGMENT).is_some()
+        };
+        self.own_stripe().is_some_and(spare) || self.arenas.segments.has_dirty(self.node(), len)
     }
 
     /// Takes a run from the spare ones of other stripes, or else one with clean pages.
@@ -80,9 +89,10 @@ impl Supply<'_> {
         let mut runs = self.arenas.stripe(owner).runs.lock();
         count(&mut runs);
         let spare = &mut runs.spare[usage as usize];
+        let most = if let Use::Span = usage { SPARE_FOR_SPANS } else { SPARE_FOR_LARGE_BLOCKS };
         spare.put(run);
         // The longest run is at least as long as the new one, so giving it up is always enough.
-        let excess = (spare.bytes() > SPARE).then(|| spare.take_longest()).flatten();
+        let excess = (spare.bytes() > most).then(|| spare.take_longest()).flatten();
         self.arenas.hints.has_spare.set(owner.index(), true);
         drop(runs);
         if let Some(run) = excess {
@@ -98,7 +108,9 @@ impl Supply<'_> {
             runs.spare.iter_mut().find_map(FreeRuns::take_longest)
         };
         // The bound ends the loop however much other threads free meanwhile.
-        for run in core::iter::from_fn(next).take(2 * SPARE / SEGMENT + 1) {
+        for run in
+            core::iter::from_fn(next).take((SPARE_FOR_SPANS + SPARE_FOR_LARGE_BLOCKS) / SEGMENT + 1)
+        {
             self.arenas.segments.put_dirty(NODES.of(id.arena()), run);
         }
     }

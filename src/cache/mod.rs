@@ -12,6 +12,7 @@ pub(crate) mod stacks;
 mod table;
 
 use crate::arena::Supply;
+use capacity::Trend;
 pub(crate) use directory::Access;
 use slab::{Entry, Locked};
 use stacks::Stack;
@@ -135,14 +136,19 @@ impl Cache {
     /// Serves a free that missed: the block goes into this thread's slab, or else to its arena.
     #[inline]
     pub(crate) fn free(&self, block: FreeBlock, access: Option<Access>, supply: &Supply<'_>) {
-        let (class, mut left) = (block.class(), Some(block));
+        let (class, mut left, mut is_draining) = (block.class(), Some(block), false);
         if let Some(access) = access {
             self.with_stack(class, access, supply, |slab, stack| {
                 left = left.take().and_then(|block| slab.overflow(stack, block, supply).err());
+                is_draining = *slab.state.capacities.trend(class) == Trend::Draining;
             });
         }
         if let Some(block) = left {
             supply.take_back(block.into_batch(&mut 0));
+        }
+        // The thread may have left another cache behind, whose blocks hold such spans too.
+        if let (Some(access), true) = (access, is_draining) {
+            self.drain_idle(access, supply);
         }
     }
 
@@ -187,8 +193,6 @@ impl Cache {
         slabs.for_each(|slab| slab.hints().is_due.set(true));
         let now_ms = clock::now_ms();
         let is_ready = |slab: &Entry<'_>| {
-            // Call `is_idle` even if the slab is not due yet, because the first call starts its
-            // timer.
             let is_idle = slab.hints().is_free() || slab.hints().is_idle(now_ms);
             slab.hints().is_due.get() && (is_idle || !slab.lock().state.capacities.are_small())
         };

@@ -14,12 +14,12 @@ use crate::dimensions::hits_worth_a_heavy_fence;
 use crate::size_class::SizeClass;
 use crate::sync::atomic::Ordering;
 use crate::sync::{ForkStep, Guard, HasLocks, Lock, Relaxed, Zeroed};
-use crate::sys::{CpuId, fence, memory, rseq, thread_pointer};
+use crate::sys::{CpuId, clock, fence, memory, rseq, thread_pointer};
 use crate::units::{ArenaId, Extent};
 
 /// A slab counts as idle once it has seen no slow path for this long. A busy slab that only has
 /// hits looks idle too, so this also bounds how often such a slab is taken from its holder.
-const IDLE_AFTER_MS: u32 = 20;
+const IDLE_AFTER_MS: i32 = 8;
 
 #[repr(C)]
 pub(crate) struct Slab {
@@ -35,8 +35,8 @@ pub(crate) struct Hints {
     pub(crate) room: Relaxed<usize>,
     /// The key of the thread that last took a slow path here, or 0 if nobody holds the slab.
     last_user: Relaxed<usize>,
-    /// When another thread first checked the slab for idleness after its last slow path, or 0.
-    quiet_since_ms: Relaxed<u32>,
+    /// When that slow path began.
+    last_used_ms: Relaxed<u32>,
     /// Whether its holder is a thread that has made enough hits to keep it.
     pub(super) has_busy_tenant: Relaxed<bool>,
     /// Whether a decay time has ended since it was last recalled and emptied.
@@ -99,15 +99,9 @@ impl Hints {
         self.last_user.get() == thread.key()
     }
 
-    /// Whether the slab has been idle for a while. The first call after a slow path starts the
-    /// timer.
     pub(super) fn is_idle(&self, now_ms: u32) -> bool {
-        let since = self.quiet_since_ms.get();
-        if since == 0 {
-            self.quiet_since_ms.set(now_ms.max(1));
-        }
         // Signed, since another thread may have read the clock later than this one.
-        since != 0 && now_ms.wrapping_sub(since).cast_signed() >= IDLE_AFTER_MS.cast_signed()
+        now_ms.wrapping_sub(self.last_used_ms.get()).cast_signed() >= IDLE_AFTER_MS
     }
 }
 
@@ -267,7 +261,7 @@ impl<'a> Locked<'a> {
         };
         self.state.is_touched = true;
         hints.last_user.set(self.me.key());
-        hints.quiet_since_ms.set(0);
+        hints.last_used_ms.set(clock::now_ms());
         if core::mem::take(&mut self.state.recalled_by) != 0 {
             hints.is_due.set(false);
             self.empty(supply);

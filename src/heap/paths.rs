@@ -47,15 +47,28 @@ impl Heap {
     #[inline]
     fn try_allocate(&self, layout: Layout, supply: &Supply<'_>) -> Option<Block> {
         let Some(class) = SizeClass::of(layout) else {
-            return Some(supply.allocate_large(layout)?.block);
+            return Some(self.try_allocate_large(layout, supply)?.block);
         };
         let cached = self.access().and_then(|access| self.cache.refill(class, access, supply));
-        cached.or_else(|| Some(supply.allocate_slot(class)?.block))
+        cached.or_else(|| {
+            self.drain_idle_caches(supply);
+            Some(supply.allocate_slot(class)?.block)
+        })
+    }
+
+    #[inline]
+    fn try_allocate_large(&self, layout: Layout, supply: &Supply<'_>) -> Option<NewBlock> {
+        if !supply.has_dirty_run(layout.size()) {
+            self.drain_idle_caches(supply);
+        }
+        supply.allocate_large(layout)
     }
 
     /// One block straight from the arena.
     fn try_allocate_one(&self, layout: Layout, supply: &Supply<'_>) -> Option<NewBlock> {
-        let Some(class) = SizeClass::of(layout) else { return supply.allocate_large(layout) };
+        let Some(class) = SizeClass::of(layout) else {
+            return self.try_allocate_large(layout, supply);
+        };
         if let Some(access) = self.access() {
             self.cache.note_miss(class, access, supply);
         }

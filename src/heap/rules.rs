@@ -29,7 +29,6 @@ impl Heap {
             .cast_unsigned();
         self.consider_thread(self.committed().saturating_sub(grown));
         self.change_looping(Looping::after_growth);
-        self.drain_idle_caches(&supply);
         if supply.may_discard {
             supply.release_runs(&mut policy::runs_after_growth(self.usage(), grown));
             self.sweep(Bins::HalfEmpty, &mut policy::sweep_after_growth(grown), &supply);
@@ -108,7 +107,7 @@ impl Heap {
         }
     }
 
-    fn drain_idle_caches(&self, supply: &Supply<'_>) {
+    pub(super) fn drain_idle_caches(&self, supply: &Supply<'_>) {
         if let Some(access) = self.access() {
             self.cache.drain_idle(access, supply);
         }

@@ -44,7 +44,7 @@ impl Budget {
     /// A system call, apart from the pages that it frees.
     pub(crate) const CALL: usize = 128 * KIB;
     /// Splitting a huge page.
-    pub(crate) const SPLIT: usize = 4 * MIB;
+    pub(crate) const SPLIT: usize = MIB;
     /// For a program that has asked for all its free memory to go back.
     pub(crate) const UNLIMITED: Self = Self { wanted: usize::MAX, effort: usize::MAX };
 
@@ -153,7 +153,9 @@ pub(crate) fn rest_under_pressure(usage: Usage) -> usize {
 /// and the memory in use. A huge page more goes, so that the next few calls have nothing to do.
 #[inline]
 pub(crate) fn runs_after_freeing(usage: Usage) -> Budget {
-    let excess = usage.free.saturating_sub(usage.in_use().saturating_add(64 * MIB - 2 * SPARE));
+    let excess = usage
+        .free
+        .saturating_sub(usage.in_use().saturating_add(64 * MIB - 2 * SPARE_FOR_LARGE_BLOCKS));
     Budget::in_proportion(if excess == 0 { 0 } else { excess.saturating_add(HUGE_PAGE) }, excess)
 }
 
@@ -326,8 +328,9 @@ pub(crate) fn zeroing(len: usize, may_discard: bool, is_filled: impl FnOnce() ->
 
 // Rule 6, the pool: empty segments belong to it.
 
-/// The free runs that a stripe keeps for spans, and again for large blocks, so that it seldom takes the pool's lock.
-pub(crate) const SPARE: usize = 4 * MIB;
+/// The free runs that a stripe keeps, so that it seldom takes the pool's lock.
+pub(crate) const SPARE_FOR_SPANS: usize = 2 * MIB;
+pub(crate) const SPARE_FOR_LARGE_BLOCKS: usize = 4 * MIB;
 /// What a stripe takes from the pool at once for its spans.
 pub(crate) const SPARE_REFILL: usize = 512 * KIB;
 

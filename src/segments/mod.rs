@@ -86,6 +86,10 @@ impl Segments {
         self.with_pool(node, |pool| pool.dirty.put(run));
     }
 
+    pub(crate) fn has_dirty(&self, node: Node, len: usize) -> bool {
+        self.with_pool(node, |pool| pool.dirty.find(len, SEGMENT).is_some())
+    }
+
     /// Takes at least `len` dirty bytes, and up to `most`. It makes no system call.
     pub(crate) fn take_dirty(
         &self,
@@ -123,7 +127,8 @@ impl Segments {
     pub(crate) fn take_behind(&self, node: Node, end: usize, len: usize) -> Option<OwnedRun> {
         let take = |pool: &mut Pool| pool.take_from(end, len, SEGMENT);
         let missing = |pool: &Pool| pool.missing_behind(end, end.checked_add(len)?);
-        self.with_pool(node, take).or_else(|| is_plausible(len).then(|| self.fill_gaps(node, missing, take))?)
+        self.with_pool(node, take)
+            .or_else(|| is_plausible(len).then(|| self.fill_gaps(node, missing, take))?)
     }
 
     /// Maps what is `missing`, for as long as that succeeds and `take` does not.
@@ -135,7 +140,9 @@ impl Segments {
     ) -> Option<OwnedRun> {
         /// A bound, in case the system keeps refusing the address map's records.
         const MOST_GAPS: usize = 8;
-        let next = || self.space.map_at(self.with_pool(node, |pool| missing(pool))?, self.mapping_step(node));
+        let next = || {
+            self.space.map_at(self.with_pool(node, |pool| missing(pool))?, self.mapping_step(node))
+        };
         core::iter::from_fn(next).take(MOST_GAPS).find_map(|new| self.add_space(node, new, &take))
     }
 

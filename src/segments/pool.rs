@@ -68,7 +68,8 @@ impl Pool {
         let rest = Extent { start: self.free_until(start, end), end };
         let mut ours = rest.each(SEGMENT).filter(|&at| !is_unmapped(at)).peekable();
         let missing = Extent { end: ours.peek().copied().unwrap_or(end), ..rest };
-        (!missing.is_empty() && ours.all(|at| Segment::of(at).tag() == Tag::Free)).then_some(missing)
+        (!missing.is_empty() && ours.all(|at| Segment::of(at).tag() == Tag::Free))
+            .then_some(missing)
     }
 
     /// Takes about `bytes` of the longest dirty run, to be given back. They come from its end, since

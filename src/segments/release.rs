@@ -63,12 +63,7 @@ impl Segments {
         self.try_release(node, run, budget).map_err(|run| self.put_dirty(node, run)).is_ok()
     }
 
-    fn try_release(
-        &self,
-        node: Node,
-        run: OwnedRun,
-        budget: &mut Budget,
-    ) -> Result<(), OwnedRun> {
+    fn try_release(&self, node: Node, run: OwnedRun, budget: &mut Budget) -> Result<(), OwnedRun> {
         let len = run.range().len();
         match backing::decommit(run, budget) {
             Ok(clean) => {

@@ -25,16 +25,13 @@ fn table(columns: usize, size: impl Fn(usize) -> usize) -> Vec<Block> {
 }
 
 fn columns_begin_in_different_cache_sets() {
-    // In each arena that the thread visited, a few columns would go unnoticed.
-    crate::support::move_to_cpu(0);
-    for rows in [3 * KIB, 4 * KIB, 10_000, 32_769] {
+    for rows in [256, 512, 3 * KIB, 4 * KIB, 10_000, 32_769, 128 * KIB] {
         let mut sets = BTreeMap::<usize, usize>::new();
         for column in &table(128, |column| rows * [4, 8, 16][column % 3]) {
             *sets.entry(column.start().addr() % (4 * KIB) / 64).or_default() += 1;
         }
-        // The first few cannot be told from ordinary blocks.
-        let first_few = sets.remove(&0).unwrap_or(0);
-        assert!(first_few <= 16 && sets.values().all(|&count| count <= 4), "{first_few} {sets:?}");
+        // A set of the first cache holds 8 or 12 lines. Spans begin at random among 32 sets.
+        assert!(sets.len() >= 24 && sets.values().all(|&count| count <= 16), "{rows}: {sets:?}");
         coreheap::purge();
     }
 }
@@ -62,7 +59,6 @@ fn columns_keep_their_contents_as_they_are_resized() {
 fn freed_columns_serve_aligned_and_zeroed_requests() {
     for size in [16 * KIB, 64 * KIB, 512 * KIB] {
         for align in [16, 64, 128, 4 * KIB] {
-            // The staggered ones are freed last, and so stay in the cache.
             drop(table(40, |_| size));
             // `Block` checks the alignment.
             let zeroed: Vec<_> = (0..40).map(|_| Block::try_zeroed(size, align).unwrap()).collect();

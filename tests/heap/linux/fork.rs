@@ -198,9 +198,12 @@ fn from_two_threads_under_load() {
 
 fn a_child_gives_memory_back() {
     add_idle_thread();
-    let _enough_for_a_purging_thread = build(32 * MIB, small_size, 0);
+    let enough_for_a_purging_thread = build(32 * MIB, small_size, 0);
     wait_until(|| thread_count() == 3);
     assert_eq!(thread_count(), 3);
+    // The limit is for a heap with nothing else in use.
+    drop(enough_for_a_purging_thread);
+    coreheap::purge();
     in_a_child(|| {
         goes_back::in_one_thread_freed_in_order();
         goes_back::when_threads_go_idle();

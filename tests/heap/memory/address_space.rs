@@ -55,10 +55,12 @@ fn holes_serve_any_cpu() {
 fn growing_near_a_limit_loses_no_addresses() {
     let mut block = Block::new(100 * MIB);
     block.write(0, 1, 1);
-    // SAFETY: it replaces nothing. Either way something then lies behind the block.
-    unsafe {
+    // The heap may have mapped some addresses behind the block.
+    let end = (block.start().addr() + 100 * MIB).next_multiple_of(64 * KIB);
+    for address in (end..).step_by(64 * KIB).take(256) {
         let flags = libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_FIXED_NOREPLACE;
-        libc::mmap(block.start().add(100 * MIB).cast(), 1, libc::PROT_NONE, flags, -1, 0);
+        // SAFETY: it replaces nothing.
+        unsafe { libc::mmap(address as *mut _, 64 * KIB, libc::PROT_NONE, flags, -1, 0) };
     }
     limit_address_space(address_space() + 250 * MIB);
     assert!(block.resize(200 * MIB) && block.holds(0, 1, 1));

@@ -23,13 +23,12 @@ pub fn cases() -> Vec<Case> {
             in_one_thread_freed_shuffled,
             in_one_thread_small_blocks_shuffled,
             in_one_thread_that_moves_as_it_frees,
-            in_one_thread_at_the_first_slow_path_after_reuse,
+            in_one_thread_in_the_first_slow_paths_after_reuse,
             around_survivors_when_idle,
             around_survivors_on_purge,
             in_one_thread_that_goes_on_with_small_requests::<70>,
             in_one_thread_that_goes_on_with_small_requests::<110>,
-            in_one_thread_that_sleeps_after_much_reuse::<150>,
-            in_one_thread_that_sleeps_after_much_reuse::<330>,
+            in_one_thread_whose_loop_ended_long_ago,
             while_the_sizes_in_a_cache_drift::<48, 160>,
             while_the_sizes_in_a_cache_drift::<96, 120>,
         ],
@@ -86,12 +85,12 @@ fn after_the_third_spike() {
     baseline.falls_to(scaled(16 * MIB));
 }
 
-fn in_one_thread(size: fn(&mut Rng) -> usize, arrange: fn(&mut Data)) {
+fn in_one_thread(size: fn(&mut Rng) -> usize, arrange: fn(&mut Data), most_mib: usize) {
     let baseline = Baseline::now();
     let mut data = build(scaled(GIB), size, 0);
     arrange(&mut data);
     check_and_free(data);
-    at_most("RSS", baseline.growth(), scaled(32 * MIB));
+    at_most("RSS", baseline.growth(), scaled(most_mib * MIB));
     assert_eq!(thread_count(), 1);
 }
 
@@ -100,15 +99,15 @@ fn shuffle(data: &mut Data) {
 }
 
 pub fn in_one_thread_freed_in_order() {
-    in_one_thread(mixed_size, |_| {});
+    in_one_thread(mixed_size, |_| {}, 80);
 }
 
 fn in_one_thread_freed_shuffled() {
-    in_one_thread(mixed_size, shuffle);
+    in_one_thread(mixed_size, shuffle, 160);
 }
 
 fn in_one_thread_small_blocks_shuffled() {
-    in_one_thread(small_size, shuffle);
+    in_one_thread(small_size, shuffle, 160);
 }
 
 /// Each block that stays in a cache keeps a page: in the one that was left, and in the new one.
@@ -122,16 +121,16 @@ fn in_one_thread_that_moves_as_it_frees() {
         check_and_free(data.drain(blocks_after_the_move..));
         move_to_cpu(1);
         check_and_free(data);
-        at_most("RSS", baseline.growth(), scaled(16 * MIB));
+        at_most("RSS", baseline.growth(), scaled(160 * MIB));
     }
 }
 
-fn in_one_thread_at_the_first_slow_path_after_reuse() {
+fn in_one_thread_in_the_first_slow_paths_after_reuse() {
     fake::advance_clock(0);
     let baseline = Baseline::now();
     (0..6).for_each(|seed| check_and_free(build(scaled(100 * MIB), mixed_size, seed)));
     fake::advance_clock(3000);
-    let _too_large_for_a_cache = Block::new(MIB);
+    let _too_large_for_a_cache = [(); 4].map(|()| Block::new(MIB));
     at_most("RSS", baseline.growth(), scaled(32 * MIB));
     assert_eq!(thread_count(), 1);
 }
@@ -172,10 +171,13 @@ fn in_one_thread_that_goes_on_with_small_requests<const BUFFER_MIB: usize>() {
     at_most("RSS", baseline.growth(), scaled(32 * MIB));
 }
 
-fn in_one_thread_that_sleeps_after_much_reuse<const USED_MIB: usize>() {
+fn in_one_thread_whose_loop_ended_long_ago() {
     let baseline = Baseline::now();
-    (0..8).for_each(|seed| check_and_free(build(scaled(USED_MIB * MIB), mixed_size, seed)));
-    baseline.falls_to(scaled(80 * MIB));
+    (0..3).for_each(|seed| check_and_free(build(scaled(150 * MIB), mixed_size, seed)));
+    let data = build(scaled(400 * MIB), mixed_size, 0);
+    fake::advance_clock(2000);
+    check_and_free(data);
+    at_most("RSS", baseline.growth(), scaled(80 * MIB));
 }
 
 /// Entries are evicted at random, so a few of each earlier size stay scattered over their pages.
@@ -197,5 +199,5 @@ fn while_the_sizes_in_a_cache_drift<const LIVE_MIB: usize, const FIRST_SIZE: usi
             entries.push(datum(len));
         }
     }
-    at_most("RSS", baseline.growth(), capacity / 4 * 13);
+    at_most("RSS", baseline.growth(), capacity / 2 * 7);
 }

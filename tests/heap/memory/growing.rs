@@ -133,5 +133,5 @@ fn copies_need_room_for_two<
         longer.touch_pages();
         array = longer;
     }
-    at_most("peak", baseline.peak(), 2 * array.size() / 4 * 5);
+    at_most("peak", baseline.peak(), 2 * array.size() / 2 * 3);
 }

@@ -89,7 +89,7 @@ fn small_steps_of_rival_blocks_copy_a_linear_amount() {
 fn pages_shrink_and_grow_in_place() {
     crate::support::move_to_cpu(1);
     let least = 4 * page_size();
-    for size in [4 * least, MIB + 1, 3 * MIB, 20 * MIB, 100 * MIB] {
+    for size in [600 * KIB, MIB + 1, 3 * MIB, 20 * MIB, 100 * MIB] {
         let mut block = Block::new(size);
         block.write(0, least, 7);
         assert!(!block.resize(size / 2), "{size} bytes moved to shrink");

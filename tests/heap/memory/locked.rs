@@ -44,13 +44,16 @@ fn a_few_locked_pages_keep_no_others<
 /// With one thread and no purge, only the frees themselves can give memory back.
 fn a_locked_page_in_the_longest_run_keeps_no_shorter_ones() {
     let baseline = Baseline::now();
-    let mut data = build(3 * MIB / 2, |_| 3 * MIB / 2, 0);
+    let mut data = build(5 * MIB / 2, |_| 5 * MIB / 2, 0);
     data.extend(build(240 * MIB, |_| MIB / 2, 0));
     // SAFETY: locking changes no contents.
     skip_unless(unsafe { libc::mlock(data[0].as_ptr().cast(), 1) } == 0, "leave to lock pages");
-    // Every other block stays, so that no free runs merge.
-    data.iter_mut().step_by(2).for_each(|block| *block = Box::default());
-    at_most("RSS", baseline.growth(), 140 * MIB);
+    // One block in four stays, so that the free runs stay short.
+    data.iter_mut()
+        .enumerate()
+        .filter(|(at, _)| at % 4 != 1)
+        .for_each(|(_, block)| *block = Box::default());
+    at_most("RSS", baseline.growth(), (64 + 2 * 68) * MIB);
 }
 
 /// Prints the peak RSS with so much data, or 0 if the process may not lock that much.

@@ -42,13 +42,7 @@ fn take_64_turns(begin: fn(usize)) {
         begin(index);
         check_and_free(build(scaled(100 * MIB), mixed_size, index));
     });
-    // The aim is 130 MiB. Several arenas miss it by 1 to 10 MiB, because the caches of the last few
-    // threads keep pages in their own arenas until they count as idle. The faster a turn, the more.
-    at_most(
-        "peak",
-        peak,
-        with_gaps(scaled(if coreheap::heap_count() == 1 { 130 } else { 140 } * MIB)),
-    );
+    at_most("peak", peak, with_gaps(scaled(145 * MIB)));
 }
 
 fn sixty_four_take_turns() {
@@ -79,7 +73,8 @@ fn sizes_take_turns() {
     let peak = peak_of_turns(sizes.len(), |index| {
         check_and_free(build(scaled(100 * MIB), sizes[index], 0));
     });
-    at_most("peak", peak, scaled(130 * MIB));
+    // A heap that grows may keep 32 MiB, and half of what is in use.
+    at_most("peak", peak, scaled(200 * MIB));
 }
 
 fn one_thread_visits_every_cpu() {

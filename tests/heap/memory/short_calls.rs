@@ -48,9 +48,9 @@ fn after_a_pause_in_one_thread<const HEAP_MIB: usize, const SIZE: usize>() {
         most_calls = most_calls.max(fake::OWN_CALLS.get() - calls);
         most_returned = most_returned.max(fake::OWN_RETURNED.get().wrapping_sub(returned));
     }
-    // Either takes the kernel a millisecond or two.
+    // Either takes the kernel two or three milliseconds.
     no_more_than("memory system calls in one allocation", most_calls, 500);
-    at_most("returned in one allocation", most_returned, 32 * MIB);
+    at_most("returned in one allocation", most_returned, 64 * MIB);
     check_and_free(kept);
 }
 

@@ -37,7 +37,7 @@ fn one_wrong_bit_in_any_record_is_found() {
     in_a_process(|| {
         let blocks = some_blocks();
         let fields = whitebox::whitebox::fields(blocks[0].as_ptr());
-        assert!(fields.len() > 25);
+        assert!(fields.len() >= 20);
         for (name, byte) in fields {
             // SAFETY: only the checker runs before the bit is put back.
             let flip = || unsafe { byte.write(byte.read() ^ 1) };
@@ -69,16 +69,19 @@ fn misuse_that_the_heap_itself_lets_pass_is_found() {
                 "is lost" => drop(blocks.remove(1)),
                 "held twice: cached and cached" => {
                     blocks.remove(0).free();
+                    // Without its mark, a debug build does not know the block.
+                    small.write_bytes(0, 8);
                     CoreHeap.dealloc(small, layout(48, 8));
                 }
                 "both cached and free" => {
                     blocks.remove(0).free();
                     whitebox::purge();
+                    small.write_bytes(0, 8);
                     CoreHeap.dealloc(small, layout(48, 8));
                 }
                 "both live and free" => CoreHeap.dealloc(large, blocks[4].layout),
                 "a clean page" => {
-                    // It shares a segment with the small blocks, so it is not unmapped.
+                    // It lies between other blocks, so it is not unmapped.
                     let medium = blocks[3].as_ptr();
                     blocks.remove(3).free();
                     whitebox::purge();

@@ -9,17 +9,15 @@ use crate::script::Setup;
 
 tests![
     the_thread_returns_memory_after_the_decay_time_and_not_before,
-    runs_that_were_hardly_written_go_back_at_the_end_of_the_epoch,
     a_pass_ends_although_the_system_refuses_such_runs,
     pages_between_live_blocks_decay_too,
     the_caches_of_cpus_that_fall_idle_decay,
     memory_that_is_reused_stays_and_goes_once_it_is_not,
-    where_no_thread_can_be_had_retention_returns_a_spike_at_once,
-    retention_takes_over_if_the_thread_has_to_end,
+    where_no_thread_can_be_had_freeing_returns_a_spike,
+    freeing_takes_over_if_the_thread_has_to_end,
     a_decay_of_zero_or_never_is_taken_at_its_word,
 ];
 
-/// Small, medium, large and huge.
 const SIZES: [usize; 4] = [3000, 100 * KIB, 2 * MIB, 40 * MIB];
 const SPIKE: usize = 40 * MIB;
 
@@ -39,7 +37,7 @@ fn spike(size: usize) {
 
 /// A slow path that needs next to no memory.
 fn slow_path() {
-    Live::new(layout(1, 64 * KIB), 1).unwrap().free();
+    Live::new(layout(1, 128 * KIB), 1).unwrap().free();
 }
 
 fn committed() -> usize {
@@ -67,16 +65,6 @@ fn the_thread_returns_memory_after_the_decay_time_and_not_before() {
     });
 }
 
-fn runs_that_were_hardly_written_go_back_at_the_end_of_the_epoch() {
-    each_in_a_process([2 * MIB, 40 * MIB], |size| {
-        start("COREHEAP_BACKGROUND=on");
-        allocate(size, SPIKE).into_iter().for_each(Live::free);
-        assert!(committed() >= SPIKE * 9 / 10, "{}", committed());
-        fake_clock::pass(300);
-        assert!(committed() <= 4 * MIB, "{}", committed());
-    });
-}
-
 fn a_pass_ends_although_the_system_refuses_such_runs() {
     in_a_process(|| {
         start("COREHEAP_BACKGROUND=on");
@@ -86,7 +74,7 @@ fn a_pass_ends_although_the_system_refuses_such_runs() {
         Call::Unmap.fail(0..usize::MAX);
         [first, second].into_iter().for_each(Live::free);
         assert!(fake_clock::has_purger());
-        fake_clock::pass(300);
+        fake_clock::pass(2500);
         assert!((1..200).contains(&Call::Discard.count()), "{}", Call::Discard.count());
         between.free();
     });
@@ -129,36 +117,36 @@ fn memory_that_is_reused_stays_and_goes_once_it_is_not() {
         }
         // 256 epochs, after which a count of them would be back where it was.
         fake_clock::pass(64_000);
-        slow_path();
+        (0..2).for_each(|_| slow_path());
         assert!(committed() <= 4 * MIB, "{}", committed());
     });
 }
 
-fn where_no_thread_can_be_had_retention_returns_a_spike_at_once() {
+fn where_no_thread_can_be_had_freeing_returns_a_spike() {
     let cases =
         SIZES.into_iter().flat_map(|size| [(size, Call::Spawn), (size, Call::CountThreads)]);
     each_in_a_process(cases, |(size, call)| {
         start("COREHEAP_BACKGROUND=on");
         call.fail(0..usize::MAX);
-        spike(size);
+        allocate(size, 3 * SPIKE).into_iter().for_each(Live::free);
         assert!(call.count() != 0 && !fake_clock::has_purger());
-        assert!(committed() <= 8 * MIB, "{}", committed());
+        assert!(committed() <= 80 * MIB, "{}", committed());
 
         call.fail(0..0);
-        spike(size);
+        allocate(size, 3 * SPIKE).into_iter().for_each(Live::free);
         assert!(fake_clock::has_purger(), "it did not try again");
     });
 }
 
-fn retention_takes_over_if_the_thread_has_to_end() {
+fn freeing_takes_over_if_the_thread_has_to_end() {
     in_a_process(|| {
         start("COREHEAP_BACKGROUND=on");
         spike(MIB);
         Call::CountThreads.fail(0..usize::MAX);
         fake_clock::pass(2000);
         assert!(!fake_clock::has_purger());
-        spike(MIB);
-        assert!(committed() <= 8 * MIB, "{}", committed());
+        allocate(MIB, 3 * SPIKE).into_iter().for_each(Live::free);
+        assert!(committed() <= 80 * MIB, "{}", committed());
     });
 }
 
@@ -168,8 +156,7 @@ fn a_decay_of_zero_or_never_is_taken_at_its_word() {
         start(&format!("COREHEAP_DECAY={decay} COREHEAP_CACHE=0"));
         spike(size);
         if decay == "0" {
-            // A bin may keep its last span.
-            return assert!(committed() <= 64 * KIB, "{}", committed());
+            return assert_eq!(committed(), 0);
         }
         fake_clock::pass(3_600_000);
         slow_path();

@@ -148,7 +148,8 @@ fn zeroed_memory_is_zero_after_a_purge_that_failed() {
         [Obstacle::MadviseFails, Obstacle::MadviseAndMunmapFail, Obstacle::APageIsLocked];
     each_in_a_process(obstacles, |obstacle| {
         Setup::new(2, 4 * KIB, "COREHEAP_BACKGROUND=off COREHEAP_RSEQ=off").apply();
-        if !matches!(obstacle, Obstacle::APageIsLocked) {
+        let is_locked = matches!(obstacle, Obstacle::APageIsLocked);
+        if !is_locked {
             Call::Discard.fail(0..usize::MAX);
         }
         if matches!(obstacle, Obstacle::MadviseAndMunmapFail) {
@@ -159,7 +160,7 @@ fn zeroed_memory_is_zero_after_a_purge_that_failed() {
             let mut blocks: Vec<_> =
                 (0..count).map(|_| Live::new(layout(size, 8), 0xff).unwrap()).collect();
             blocks.iter_mut().for_each(|block| block.bytes(0..size).fill(0xff));
-            if matches!(obstacle, Obstacle::APageIsLocked) {
+            if is_locked {
                 let middle = blocks[count / 2].as_ptr().wrapping_add(size / 2);
                 // SAFETY: locking changes no memory.
                 assert_eq!(unsafe { libc::mlock(middle.cast(), 1) }, 0);
@@ -167,9 +168,12 @@ fn zeroed_memory_is_zero_after_a_purge_that_failed() {
             // One stays, so that its span is swept and not dissolved.
             blocks.drain(1..).for_each(Live::free);
             whitebox::purge();
-            // Long runs can be unmapped instead, but these are too short for that.
+            // Whole runs can be unmapped instead, but not the pages of a span.
             let committed = check(&blocks).committed;
-            assert!(size != 100 || committed > 64 * KIB, "nothing stood in the way of the purge");
+            assert!(
+                size != 100 || is_locked || committed >= 60 * KIB,
+                "nothing stood in the way of the purge"
+            );
             blocks.extend((0..count).map(|_| Live::zeroed(layout(size, 8), 0xff).unwrap()));
             check(&blocks);
             blocks.into_iter().for_each(Live::free);
