@@ -9,7 +9,7 @@ use whitebox::whitebox::{leases, ledger};
 enum Column {
     Slab,
     Bin,
-    Pages,
+    Runs,
     Failed,
     Moved,
     Busiest,
@@ -19,7 +19,7 @@ enum Column {
 }
 
 pub const HEADINGS: [&str; 9] =
-    ["Slab", "Bin", "Pages", "Failed", "Moved", "Busiest", "Shared", "Ledger", "Hints"];
+    ["Slab", "Bin", "Runs", "Failed", "Moved", "Busiest", "Shared", "Ledger", "Hints"];
 
 static COUNTS: [AtomicUsize; HEADINGS.len()] = [const { AtomicUsize::new(0) }; HEADINGS.len()];
 
@@ -65,7 +65,7 @@ fn observe(event: Event, address: usize) {
             match (name.trim_end_matches('>'), is_static(address)) {
                 (name, false) if name.ends_with("slab::State") => Column::Slab,
                 (name, false) if name.ends_with("Bin") => Column::Bin,
-                (name, false) if name.ends_with("Pages") => Column::Pages,
+                (name, false) if name.ends_with("Runs") => Column::Runs,
                 (_, true) => Column::Shared,
                 _ => {
                     eprintln!("no column counts a {name}");
