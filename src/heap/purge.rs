@@ -8,13 +8,13 @@ use crate::size_class::SizeClass;
 impl Heap {
     /// Gives back all free memory now.
     pub(crate) fn purge(&self) {
-        self.purge_and(|| {});
+        self.purge_and(|| self.arenas.segments.unmap_clean_runs(false));
     }
 
     /// Gives back all free memory and unmaps it too, since address space may be what has run out.
     #[cold]
     pub(crate) fn make_room(&self) {
-        self.purge_and(|| self.arenas.segments.unmap_clean_runs());
+        self.purge_and(|| self.arenas.segments.unmap_clean_runs(true));
     }
 
     fn purge_and(&self, then: impl FnOnce()) {

@@ -39,12 +39,12 @@ impl Segments {
         }
     }
 
-    /// Unmaps every clean run, for when the system has no more addresses.
-    pub(crate) fn unmap_clean_runs(&self) {
+    /// Unmaps the clean runs that are worth it, or all of them if addresses may have `run_out`.
+    pub(crate) fn unmap_clean_runs(&self, run_out: bool) {
         for node in Node::all() {
             self.with_pool(node, |pool| pool.clean.start_walk());
             while let Some(hole) = self.with_pool(node, |pool| {
-                let shortest = if self.may_make_a_hole() { SEGMENT } else { usize::MAX };
+                let shortest = if run_out && self.may_make_a_hole() { SEGMENT } else { self.shortest_hole() };
                 pool.clean.step().map(|clean| pool.cut_hole(clean, shortest))
             }) {
                 if hole.is_some_and(|hole| !self.unmap_clean(node, hole.into_run())) {
@@ -52,6 +52,10 @@ impl Segments {
                 }
             }
         }
+    }
+
+    fn shortest_hole(&self) -> usize {
+        if memory::UNMAPS_PARTS { policy::shortest_hole(self.space.holes()) } else { usize::MAX }
     }
 
     fn may_make_a_hole(&self) -> bool {
@@ -67,11 +71,9 @@ impl Segments {
         let len = run.range().len();
         match backing::decommit(run, budget) {
             Ok(clean) => {
-                let shortest = policy::shortest_hole(self.space.holes());
-                let shortest = if memory::UNMAPS_PARTS { shortest } else { usize::MAX };
                 let hole = self.with_pool(node, |pool| {
                     let merged = pool.clean.put(clean.into_run());
-                    pool.cut_hole(merged, shortest)
+                    pool.cut_hole(merged, self.shortest_hole())
                 });
                 if let Some(hole) = hole {
                     budget.spend(4 * Budget::CALL);
