@@ -23,9 +23,8 @@ pub(crate) const GRAIN: usize = 16;
 /// The classes from here up have the extra line, or are aligned ones.
 const PADDED_FROM: usize = 1 << 10;
 const LARGEST: usize = (256 << 10) + CACHE_LINE;
-/// Sizes up to this are looked up in steps of [`WORD`], and larger ones in steps of [`COARSE`].
-const FINE_LIMIT: usize = (16 << 10) + CACHE_LINE;
-const COARSE: usize = 2 << 10;
+/// Sizes up to this are looked up in steps of a word, and larger ones in steps of a cache line.
+const FINE_LIMIT: usize = PADDED_FROM - PADDED_FROM / 2 / CLASSES_PER_DOUBLING;
 
 const fn is_aligned_class(size: usize) -> bool {
     size >= PADDED_FROM && size.is_multiple_of(2 * CACHE_LINE)
@@ -55,13 +54,13 @@ const SIZES: &[u32; SizeClass::COUNT] = &{
     sizes
 };
 
-/// Entry `i` is the first ordinary class that holds `(i + 1) * step + extra` bytes.
-const fn lookup_table<const N: usize>(step: usize, extra: usize) -> [u8; N] {
+/// Entry `i` is the first ordinary class that holds `(i + 1) * step` bytes.
+const fn lookup_table<const N: usize>(step: usize) -> [u8; N] {
     let mut table = [0; N];
     let (mut entry, mut class) = (0, 0);
     while entry < N {
         let size = SIZES[class] as usize;
-        if size < (entry + 1) * step + extra || is_aligned_class(size) {
+        if size < (entry + 1) * step || is_aligned_class(size) {
             class += 1;
         } else {
             table[entry] = class as u8;
@@ -71,8 +70,8 @@ const fn lookup_table<const N: usize>(step: usize, extra: usize) -> [u8; N] {
     table
 }
 
-const BY_WORD: &[u8; FINE_LIMIT / WORD] = &lookup_table(WORD, 0);
-const BY_COARSE_STEP: &[u8; LARGEST / COARSE] = &lookup_table(COARSE, CACHE_LINE);
+const BY_WORD: &[u8; FINE_LIMIT / WORD] = &lookup_table(WORD);
+const BY_LINE: &[u8; LARGEST / CACHE_LINE] = &lookup_table(CACHE_LINE);
 
 /// One of the size classes. Invariant: below [`Self::COUNT`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,20 +86,20 @@ impl SizeClass {
         count
     };
 
-    /// The class of a layout that is aligned to a cache line at most, in two comparisons and a load.
+    /// The class of any layout but those that need an aligned one, in a comparison and a load.
     #[inline(always)]
     pub(crate) fn of_common(layout: Layout) -> Option<Self> {
         // The offset of the last byte, once the size is rounded up to the alignment. The class of a
         // multiple of the alignment is itself a multiple of it.
         let last = layout.size().wrapping_sub(1) | (layout.align() - 1);
-        if layout.align() > CACHE_LINE {
-            None
-        } else if last < FINE_LIMIT {
-            Some(Self(BY_WORD[last / WORD]))
-        } else {
-            crate::units::rarely();
-            BY_COARSE_STEP.get((last - CACHE_LINE) / COARSE).map(|&class| Self(class))
+        if last < FINE_LIMIT {
+            return Some(Self(BY_WORD[last / WORD]));
         }
+        crate::units::rarely();
+        BY_LINE
+            .get(last / CACHE_LINE)
+            .filter(|_| layout.align() <= CACHE_LINE)
+            .map(|&class| Self(class))
     }
 
     /// The smallest class whose blocks are large enough for `layout`, and aligned for it.
@@ -229,7 +228,7 @@ mod tests {
     #[test]
     fn each_layout_gets_the_smallest_class_that_fits_and_is_aligned() {
         for align in (0..=SEGMENT.ilog2() + 1).map(|log| 1 << log) {
-            for size in (0..FINE_LIMIT).chain((FINE_LIMIT..LARGEST + 64).step_by(7)) {
+            for size in (0..5000).chain((5000..LARGEST + 64).step_by(7)) {
                 let layout = Layout::from_size_align(size, align).unwrap();
                 let fits = |class: &SizeClass| {
                     let may_serve = align > CACHE_LINE || !is_aligned_class(class.size());

@@ -80,11 +80,16 @@ impl Bin {
         self.taken_back >= SEGMENT && core::mem::take(&mut self.taken_back) != 0
     }
 
+    #[inline(always)]
+    fn is_filed(span: Span, place: Place, now: Epoch) -> bool {
+        span.record().place.get() == place as u8 && span.record().active_in.get() == now.0
+    }
+
     /// Moves a span to the front of a list, or out of both.
     #[inline]
     fn file(&mut self, span: Span, to: Place, now: Epoch) {
         let (from, record) = (Place::of(span), span.record());
-        if from == to && record.active_in.get() == now.0 {
+        if Self::is_filed(span, to, now) {
             return;
         }
         if let Some(list) = self.lists.get_mut(from as usize) {
@@ -136,12 +141,11 @@ impl Bin {
         let (class, blocks) = (blocks.class(), blocks.into_addresses());
         let (mut seen, mut others) = (0, 0);
         while let Some(rest @ &[block, ..]) = blocks.get(seen..) {
-            if let Some(span) =
-                Span::around(block).filter(|it| (it.owner(), it.class()) == (owner, class))
-            {
+            if let Some(span) = Span::of_bin(block, owner, class) {
                 // SAFETY: the token showed that the blocks are free.
                 seen += unsafe { span.release(rest) };
-                if Place::of(span) != Place::Sweeping {
+                let is_in_place = span.used() != 0 && Self::is_filed(span, Place::Active, now);
+                if !is_in_place && Place::of(span) != Place::Sweeping {
                     self.refile(span, now, emptied);
                 }
             } else if seen == 0 {
@@ -159,7 +163,7 @@ impl Bin {
     }
 
     /// Puts a span where it belongs, now that blocks have come back to it.
-    #[inline]
+    #[inline(never)]
     fn refile(&mut self, span: Span, now: Epoch, emptied: &mut Emptied) {
         if span.used() != 0 {
             return self.file(span, Place::Active, now);

@@ -4,7 +4,7 @@ use super::bin::{Bin, Emptied, Filled};
 use super::stripe::{Stripe, Use};
 use super::supply::{NewBlock, Supply};
 use crate::free_block::Batch;
-use crate::pages::{LEDGER, OwnedRun, Span, dirty};
+use crate::pages::{OwnedRun, Span, dirty};
 use crate::policy::{self, Density};
 use crate::size_class::SizeClass;
 use crate::sys::message::{Misuse, fatal};
@@ -58,7 +58,7 @@ impl Supply<'_> {
         let mut untouched = run.range();
         untouched.start = dirty::end_of(untouched);
         let spans = stripe.bin(class).lock().spans;
-        let density = Density::of_span(class.size(), spans, LEDGER.committed.get());
+        let density = Density::of_span(class.size(), spans);
         self.offer_huge_pages(untouched, untouched.end, density);
         let is_zero = untouched == run.range();
         self.fill_from_new_span(stripe, run, is_zero, class, out)

@@ -28,10 +28,15 @@ impl Heap {
             .max(0)
             .cast_unsigned();
         self.consider_thread(self.committed().saturating_sub(grown));
-        self.change_looping(Looping::after_growth);
-        if supply.may_discard {
-            supply.release_runs(&mut policy::runs_after_growth(self.usage(), grown));
-            self.sweep(Bins::HalfEmpty, &mut policy::sweep_after_growth(grown), &supply);
+        let new = self.arenas.segments.take_growth();
+        if new != 0 && supply.may_discard {
+            self.change_looping(Looping::after_growth);
+            supply.release_runs(&mut policy::runs_after_growth(self.usage(), new));
+            self.sweep(
+                Bins::HalfEmpty,
+                &mut policy::sweep_after_growth(self.usage(), new),
+                &supply,
+            );
         }
         self.mind_the_limit(grown, &supply);
     }

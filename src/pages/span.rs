@@ -10,6 +10,8 @@ use crate::sys::message::{Misuse, fatal};
 use crate::units::{Extent, SEGMENT, StripeId, align_down};
 
 const BITS: usize = usize::BITS as usize;
+/// Neighbours that come back in order are freed this many at a time.
+const STREAK: usize = 8;
 
 /// A span. Its place, class and owner are fixed while any slot is used. All else is guarded by the
 /// lock of its owner's bin for that class.
@@ -32,7 +34,7 @@ pub(crate) struct Taken {
 
 impl Span {
     /// The span around an address that should be ours.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn around(address: usize) -> Option<Self> {
         let segment = Segment::of(address);
         let Tag::Span { owner, class, index } = segment.tag() else { return None };
@@ -43,6 +45,14 @@ impl Span {
             owner,
             class,
         })
+    }
+
+    /// The same, if that is a span of `owner`'s bin for `class`.
+    #[inline(always)]
+    pub(crate) fn of_bin(address: usize, owner: StripeId, class: SizeClass) -> Option<Self> {
+        // Taking the two from the caller lets its loop look up their geometry once.
+        let span = Self::around(address).filter(|it| (it.owner, it.class) == (owner, class))?;
+        Some(Self { owner, class, ..span })
     }
 
     /// Makes a span of a run that has the length for its class, with every slot free.
@@ -122,12 +132,8 @@ impl Span {
             return true;
         }
         let slot = |address| self.geometry().slot_around(address - self.slots().start);
-        let (first, last) = (slot(range.start), slot(range.end - 1));
-        (first / BITS..=last / BITS).all(|word| {
-            let from_first = usize::MAX << first.saturating_sub(word * BITS);
-            let up_to_last = usize::MAX >> (word * BITS + BITS - 1).saturating_sub(last);
-            self.segment.bitmap_word(word).get() & from_first & up_to_last == 0
-        })
+        let mut words = masks(slot(range.start), slot(range.end - 1));
+        words.all(|(word, bits)| self.segment.bitmap_word(word).get() & bits == 0)
     }
 
     /// Fills the start of `out` with the lowest free slots, in rising order. `None` if there is
@@ -163,7 +169,7 @@ impl Span {
         let (low, high) = (*out.first()?, *out.last()?);
         let Some(dirtied) = dirty::commit(Extent { start: low, end: high + size }, limit) else {
             // SAFETY: they have not been handed out.
-            unsafe { self.release(out) };
+            out.chunks(1).for_each(|block| _ = unsafe { self.release(block) });
             return None;
         };
         let slot = |block| geometry.slot_around(block - first_slot) as u16;
@@ -172,59 +178,83 @@ impl Span {
         Some(Taken { blocks, are_zero: slot(low) >= untouched_from, dirtied })
     }
 
-    /// Frees blocks from the start of `blocks` for as long as they lie in this span, and returns
-    /// how many. It ends the process if the first is no slot, or if one is free already.
+    /// Frees the first of `blocks`, and those after it that are its neighbours in order. Returns how
+    /// many. It ends the process if one is no slot, or is free already.
     ///
     /// # Safety
-    /// Nobody uses the blocks any more.
-    #[inline]
+    /// Nobody uses the blocks any more, and the first lies in this span.
+    #[inline(always)]
     pub(crate) unsafe fn release(self, blocks: &[usize]) -> usize {
-        let (geometry, record, slots) = (self.geometry(), self.record(), self.slots());
-        let (size, mut count) = (geometry.size(), 0);
-        while let Some(&block) = blocks.get(count) {
-            let offset = block.wrapping_sub(slots.start);
-            if offset >= slots.len() && count != 0 {
-                break;
-            }
-            let slot = geometry.slot_around(offset % (Geometry::MOST_SEGMENTS * SEGMENT));
-            if offset >= slots.len() || slot * size != offset {
-                fatal(Misuse::NotABlock, block);
-            }
-            // Neighbours are often freed in order, and then take one step between them.
-            let room = (slot % BITS, (BITS - 1 - slot % BITS).min(geometry.slots() - 1 - slot));
-            let (below, above) = neighbours(blocks.get(count..).unwrap_or_default(), size, room);
-            let bits = usize::MAX >> (BITS - 1 - below - above) << (slot % BITS - below);
-            let word = self.segment.bitmap_word(slot / BITS);
-            let free_already = bits & !word.get();
-            if free_already != 0 {
-                let slot = align_down(slot, BITS) + free_already.trailing_zeros() as usize;
-                fatal(Misuse::DoubleFree, slots.start + slot * size);
-            }
-            word.set(word.get() & !bits);
-            record.first_word.set(record.first_word.get().min((slot / BITS) as u16));
-            count += 1 + below + above;
+        let Some(&block) = blocks.first() else { return 0 };
+        let (geometry, offset) = (self.geometry(), block.wrapping_sub(self.slots().start));
+        let slot = geometry.slot_around(offset % (Geometry::MOST_SEGMENTS * SEGMENT));
+        if slot >= geometry.slots() || slot * geometry.size() != offset {
+            fatal(Misuse::NotABlock, block);
         }
-        record.used.set((self.used() - count) as u16);
+        // A structure is often dropped in the order in which it was built, or in reverse.
+        let reach = (STREAK - 1) * geometry.size();
+        if blocks.get(STREAK - 1).is_some_and(|last| last.abs_diff(block) == reach)
+            && let count @ 1.. = self.release_streak(slot, blocks)
+        {
+            return count;
+        }
+        self.clear(slot / BITS, 1 << (slot % BITS), 1);
+        1
+    }
+
+    /// Frees as many whole [`STREAK`]s as begin `blocks`, of which the first is `slot`.
+    #[inline(never)]
+    fn release_streak(self, slot: usize, blocks: &[usize]) -> usize {
+        let (size, &[first, second, ..]) = (self.geometry().size(), blocks) else { return 0 };
+        let (step, room) = if second > first {
+            (size, self.geometry().slots() - slot)
+        } else {
+            (size.wrapping_neg(), slot + 1)
+        };
+        let mut expected: [usize; STREAK] =
+            core::array::from_fn(|at| first.wrapping_add(step.wrapping_mul(at)));
+        // There is no branch for each block, so the compiler compares several at once.
+        let is_in_order = |chunk: &&[usize]| {
+            let differences =
+                chunk.iter().zip(&expected).fold(0, |all, (block, it)| all | (block ^ it));
+            expected.iter_mut().for_each(|it| *it = it.wrapping_add(step.wrapping_mul(STREAK)));
+            differences == 0
+        };
+        let count = blocks
+            .get(..room)
+            .unwrap_or(blocks)
+            .chunks_exact(STREAK)
+            .take_while(is_in_order)
+            .count()
+            * STREAK;
+        let low = if second > first { slot } else { slot + 1 - count };
+        if count != 0 {
+            masks(low, low + count - 1)
+                .for_each(|(word, bits)| self.clear(word, bits, bits.count_ones() as u16));
+        }
         count
+    }
+
+    /// Marks the `count` slots that have these bits in a word of the bitmap as free.
+    #[inline(always)]
+    fn clear(self, index: usize, bits: usize, count: u16) {
+        let (word, record) = (self.segment.bitmap_word(index), self.record());
+        let before = word.get();
+        if before & bits != bits {
+            let slot = index * BITS + (bits & !before).trailing_zeros() as usize;
+            fatal(Misuse::DoubleFree, self.slots().start + slot * self.geometry().size());
+        }
+        word.set(before ^ bits);
+        record.first_word.set(record.first_word.get().min(index as u16));
+        record.used.set(record.used.get() - count);
     }
 }
 
-/// How many of the blocks after the first continue from it downwards, or else upwards, in steps of
-/// `size`. `room` bounds the two.
+/// Each word of a bitmap that holds some of the slots from `first` to `last`, with their bits.
 #[inline]
-fn neighbours(blocks: &[usize], size: usize, room: (usize, usize)) -> (usize, usize) {
-    let [first, rest @ ..] = blocks else { return (0, 0) };
-    let streak = |step: usize, room: usize| {
-        let mut expected = *first;
-        let continues = |&&block: &&usize| {
-            expected = expected.wrapping_add(step);
-            block == expected
-        };
-        rest.get(..room).unwrap_or(rest).iter().take_while(continues).count()
-    };
-    match rest.first() {
-        Some(&next) if next == first.wrapping_sub(size) => (streak(size.wrapping_neg(), room.0), 0),
-        Some(&next) if next == first.wrapping_add(size) => (0, streak(size, room.1)),
-        _ => (0, 0),
-    }
+fn masks(first: usize, last: usize) -> impl Iterator<Item = (usize, usize)> {
+    (first / BITS..last / BITS + 1).map(move |word| {
+        let from_first = usize::MAX << first.saturating_sub(word * BITS);
+        (word, from_first & usize::MAX >> (word * BITS + BITS - 1).saturating_sub(last))
+    })
 }

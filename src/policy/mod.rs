@@ -113,20 +113,24 @@ pub(crate) fn is_worth_a_thread(before: usize, committed: usize) -> bool {
 
 // Rule 2, growth: a heap that has to grow gives back free memory that it could not use.
 
-/// The rule applies each time the heap has grown by this much.
+/// The rule applies each time the heap has grown by this much. Pages that it swept and that are
+/// needed again do not count as growth, or each sweep would bring on the next.
 pub(crate) const GROWTH_STEP: usize = 256 * KIB;
+
+/// Free memory that any growing heap may keep. Giving back less does not repay the faults.
+const SLACK: usize = 32 * MIB;
 
 /// What goes back from whole free runs after `grown` bytes of growth. The slack is what blocks of
 /// mixed sizes need as gaps, which would otherwise be faulted in again and again.
 pub(crate) fn runs_after_growth(usage: Usage, grown: usize) -> Budget {
-    let slack = 32 * MIB + usage.in_use() / 2;
+    let slack = SLACK + usage.in_use() / 2;
     Budget::in_proportion(usage.free.saturating_sub(slack).min(grown), grown)
 }
 
 /// What goes back from between the live blocks of bins that are [half empty](is_half_empty). Such
 /// pages become idle long after the growth that left them behind, so the sweep has to catch up.
-pub(crate) fn sweep_after_growth(grown: usize) -> Budget {
-    Budget::step(grown.saturating_mul(2))
+pub(crate) fn sweep_after_growth(usage: Usage, grown: usize) -> Budget {
+    Budget::step(if usage.committed > SLACK { grown.saturating_mul(2) } else { 0 })
 }
 
 /// Whether a bin with these bytes of free and used slots is worth a system call for each gap.
@@ -207,7 +211,7 @@ pub(crate) fn is_nearly_empty(free: usize, used: usize, span_len: usize) -> bool
 
 // Rule 4, huge pages: a fault on one costs a tenth as much for each byte, but brings in 2 MiB.
 
-/// Whether a new run is sure to be written throughout.
+/// Whether the shape of a new run says that it will be written throughout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Density {
     Dense,
@@ -216,31 +220,47 @@ pub(crate) enum Density {
 
 impl Density {
     /// A bin takes a new span only when its others are full, and no page of a full span of blocks
-    /// under a page long is left blank. A small program gets no huge page at all.
+    /// under a page long is left blank.
     #[inline]
-    pub(crate) fn of_span(block_size: usize, earlier_spans: usize, committed: usize) -> Self {
-        Self::if_so(block_size < PAGE && earlier_spans != 0 && committed >= MIB)
+    pub(crate) fn of_span(block_size: usize, earlier_spans: usize) -> Self {
+        if block_size < PAGE && earlier_spans != 0 { Self::Dense } else { Self::Unknown }
     }
 
-    /// Half a huge page is wasted where a buffer stops growing, which is 3% at this length.
-    /// A short buffer that was full says nothing about one many times its size.
+    /// A buffer that was full is filled further from the front, and wastes half a huge page where
+    /// it stops: about a sixth at 8 MiB. A short one says nothing about one many times its size.
     pub(crate) fn of_grown_buffer(
         old_len: usize,
         len: usize,
         was_full: impl FnOnce() -> bool,
     ) -> Self {
-        Self::if_so(len >= 32 * MIB && old_len >= len / 4 && was_full())
-    }
-
-    fn if_so(is_dense: bool) -> Self {
-        if is_dense { Self::Dense } else { Self::Unknown }
+        if len >= 8 * MIB && old_len >= len / 4 && was_full() { Self::Dense } else { Self::Unknown }
     }
 }
 
-/// Whether [`Evidence`] may decide for a block of `len` bytes. A heap under 16 MiB makes no system
-/// call that glibc's `malloc` does not, and a block that turns out sparse adds at most half.
-pub(crate) fn may_follow_evidence(len: usize, committed: usize) -> bool {
-    committed >= 16 * MIB && len <= committed / 2
+/// Which pages a new run gets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum PageSize {
+    Small,
+    Huge,
+    ByEvidence,
+}
+
+/// Decides for a new run of `len` bytes, in a heap that had `committed` bytes before it and has ever
+/// had `dense` bytes in dense runs.
+pub(crate) fn page_size(density: Density, len: usize, committed: usize, dense: usize) -> PageSize {
+    /// Such a heap counts no faults, so that a small process makes no system call that glibc's
+    /// `malloc` does not. It has little to lose, so a few dense spans speak for all of it.
+    const SMALL_HEAP: usize = 16 * MIB;
+    if committed < MIB {
+        PageSize::Small
+    } else if density == Density::Dense || committed + len <= SMALL_HEAP && dense >= 256 * KIB {
+        PageSize::Huge
+    } else if committed >= SMALL_HEAP && len <= committed / 2 {
+        // If the run turns out sparse after all, it adds at most half to the heap.
+        PageSize::ByEvidence
+    } else {
+        PageSize::Small
+    }
 }
 
 /// Of every aligned stretch of this length, the last huge page stays on small pages as evidence.
@@ -252,7 +272,9 @@ pub(crate) struct Totals {
     /// All that has been handed out on small pages, and all that has been faulted in. They wrap.
     pub(crate) handed_out: usize,
     pub(crate) faulted: usize,
+    /// The heap's size now, and the part of it that is on huge pages.
     pub(crate) committed: usize,
+    pub(crate) on_huge_pages: usize,
     pub(crate) peak_rss: usize,
 }
 
@@ -273,9 +295,9 @@ impl Evidence {
         Self { last: None, first_peak_rss: 0, handed_out: 0, faulted: 0 }
     }
 
-    /// Whether the program writes nearly all that it allocates. Rounding to a size class leaves up
-    /// to an eighth unwritten even in a full block. Reads, copies after `fork` and other mappings
-    /// cause faults too, but do not fill the heap, so RSS has to agree.
+    /// Whether the program writes two thirds of what it allocates, so that huge pages add at most
+    /// half. Reads, copies after `fork` and other mappings cause faults too, but do not fill the
+    /// heap, so RSS has to agree.
     pub(crate) fn is_dense(&mut self, now: Totals) -> bool {
         let Some(last) = self.last.replace(now) else {
             self.first_peak_rss = now.peak_rss;
@@ -288,9 +310,9 @@ impl Evidence {
         while self.handed_out > Self::MEMORY {
             (self.handed_out, self.faulted) = (self.handed_out / 2, self.faulted / 2);
         }
-        self.faulted > self.handed_out / 4 * 3
+        self.faulted > self.handed_out / 3 * 2
             && now.peak_rss > self.first_peak_rss
-            && now.peak_rss >= now.committed / 16 * 15
+            && now.peak_rss >= now.committed - now.committed.saturating_sub(now.on_huge_pages) / 3
     }
 }
 

@@ -25,8 +25,8 @@ fn growth_gives_back_what_is_beyond_the_slack_but_no_more_than_it_took() {
 
 #[test]
 fn a_sweep_is_one_step_however_much_the_heap_grew() {
-    assert_eq!(sweep_after_growth(MIB).room(), 2 * MIB);
-    let mut budget = sweep_after_growth(1024 * MIB);
+    assert_eq!([32, 33].map(|it| sweep_after_growth(usage(it, 0), MIB).room()), [0, 2 * MIB]);
+    let mut budget = sweep_after_growth(usage(2048, 0), 1024 * MIB);
     (0..256).for_each(|_| budget.spend(Budget::CALL));
     assert_eq!(budget.room(), 0);
 }
@@ -64,6 +64,7 @@ fn verdict(percents: &[usize], peak_rss: fn(usize) -> usize) -> bool {
             handed_out,
             faulted,
             committed: handed_out,
+            on_huge_pages: 0,
             peak_rss: peak_rss(handed_out),
         })
     });
@@ -72,14 +73,14 @@ fn verdict(percents: &[usize], peak_rss: fn(usize) -> usize) -> bool {
 
 #[test]
 fn the_evidence_follows_what_the_program_has_lately_done() {
-    assert!(verdict(&[90], |all| all) && !verdict(&[70; 9], |all| all));
+    assert!(verdict(&[90], |all| all) && !verdict(&[60; 9], |all| all));
     assert!(!verdict(&[[100; 50].as_slice(), &[0, 0]].concat(), |all| all));
     assert!(verdict(&[[0; 50].as_slice(), &[100; 8]].concat(), |all| all));
 }
 
 #[test]
 fn faults_that_do_not_fill_the_heap_are_no_evidence() {
-    assert!(!verdict(&[100; 9], |all| all / 8 * 7));
+    assert!(!verdict(&[100; 9], |all| all / 8 * 5));
     // The peak of a large parent.
     assert!(!verdict(&[100; 9], |_| 1024 * MIB));
     // Many faults elsewhere are not saved up for later.
@@ -102,4 +103,22 @@ fn a_huge_block_is_zeroed_by_the_system_unless_pages_must_stay() {
 fn headroom_makes_the_moves_of_a_growing_block_few() {
     let lens = core::iter::successors(Some(256 * KIB), |&len| Some(with_headroom(len, len + 1)));
     assert!(lens.take_while(|&len| len < 1024 * MIB).count() < 30);
+}
+
+#[test]
+fn shape_decides_first_and_evidence_only_for_a_block_that_is_small_beside_the_heap() {
+    let unknown =
+        |len, committed, dense| page_size(Density::Unknown, len * MIB, committed * MIB, dense);
+    assert_eq!(
+        [0, MIB].map(|it| page_size(Density::Dense, SEGMENT, it, 0)),
+        [PageSize::Small, PageSize::Huge]
+    );
+    assert_eq!(
+        [unknown(1, 4, 0), unknown(13, 4, MIB), unknown(51, 100, MIB)],
+        [PageSize::Small; 3]
+    );
+    assert_eq!(
+        [unknown(12, 4, MIB), unknown(50, 100, MIB)],
+        [PageSize::Huge, PageSize::ByEvidence]
+    );
 }

@@ -2,10 +2,10 @@
 
 use super::{Node, Segments};
 use crate::pages::{LEDGER, OwnedRun, backing, dirty, map};
-use crate::policy::{self, Density, EVIDENCE_PERIOD, Epoch, Evidence, Totals};
+use crate::policy::{self, Density, EVIDENCE_PERIOD, Epoch, Evidence, PageSize, Totals};
 use crate::settings::Switch;
 use crate::sys::{Backing, memory};
-use crate::units::{Extent, HUGE_PAGE, align_up};
+use crate::units::{Extent, HUGE_PAGE, SEGMENT, align_up};
 
 /// Each huge page that differs from its neighbours is a mapping of its own, and Linux allows a
 /// process 65,530 of those. This many (32 GiB) can make half of that at worst.
@@ -38,16 +38,24 @@ impl Watch {
 impl Segments {
     /// Decides for each huge page that begins in the new pages.
     pub(crate) fn consider_huge_pages(&self, node: Node, new: NewPages) {
-        let candidates =
-            Extent { end: align_up(new.range.end, HUGE_PAGE), ..new.range }.inner(HUGE_PAGE);
+        // Nothing else would decide for one that begins in the little that the run has left over.
+        let end = new.run_end.min(new.range.end + 2 * SEGMENT);
+        let candidates = Extent { end: align_up(end, HUGE_PAGE), ..new.range }.inner(HUGE_PAGE);
         let is_possible = memory::HAS_HUGE_PAGES
             && backing::HUGE_PAGES.get() + candidates.len() / HUGE_PAGE <= MOST_HUGE_PAGES;
+        if new.density == Density::Dense {
+            self.dense.add_within(new.range.len(), usize::MAX);
+        }
         if candidates.is_empty() || !is_possible || new.setting == Switch::Off {
             return;
         }
-        if new.setting == Switch::On || new.density == Density::Dense {
+        // The program has had no chance to write to the new pages.
+        let pending = dirty::count(new.range.outer(memory::page_size()));
+        let committed = LEDGER.committed.get().saturating_sub(pending);
+        let size = policy::page_size(new.density, new.range.len(), committed, self.dense.get());
+        if new.setting == Switch::On || size == PageSize::Huge {
             self.use_huge_pages(node, candidates, new);
-        } else if self.is_written_densely(new.range) {
+        } else if size == PageSize::ByEvidence && self.is_written_densely(committed, pending) {
             for start in candidates.each(EVIDENCE_PERIOD) {
                 let chosen = Extent::new(start, EVIDENCE_PERIOD - HUGE_PAGE).overlap(candidates);
                 self.use_huge_pages(node, chosen, new);
@@ -55,20 +63,14 @@ impl Segments {
         }
     }
 
-    fn is_written_densely(&self, new: Extent) -> bool {
-        // The program has had no chance to write to the new pages.
-        let pending = dirty::count(new.outer(memory::page_size()));
-        let committed = LEDGER.committed.get().saturating_sub(pending);
-        let Some(paging) =
-            policy::may_follow_evidence(new.len(), committed).then(memory::paging).flatten()
-        else {
-            return false;
-        };
+    fn is_written_densely(&self, committed: usize, pending: usize) -> bool {
+        let Some(paging) = memory::paging() else { return false };
         let watch = &mut *self.watch.lock();
         watch.evidence.is_dense(Totals {
             handed_out: LEDGER.grown.get().wrapping_sub(pending).wrapping_sub(watch.on_huge_pages),
             faulted: paging.faults.wrapping_mul(memory::page_size()),
             committed,
+            on_huge_pages: backing::HUGE_PAGES.get() * HUGE_PAGE,
             peak_rss: paging.peak_rss,
         })
     }
@@ -88,6 +90,7 @@ impl Segments {
             watch.on_huge_pages = watch.on_huge_pages.wrapping_add(chosen.len());
         }
         if let Some(rest) = rest {
+            self.growth.add(rest.range().len());
             map::set_freed_in(&rest, new.now.0);
             self.with_pool(node, |pool| {
                 if is_huge { &mut pool.dirty } else { &mut pool.clean }.put(rest)

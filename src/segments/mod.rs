@@ -20,7 +20,7 @@ use space::Space;
 pub(crate) use space::is_plausible;
 
 use crate::dimensions::MOST_NODES;
-use crate::pages::{CleanRun, OwnedRun, Tag, map};
+use crate::pages::{CleanRun, OwnedRun, Tag, dirty, map};
 use crate::policy;
 use crate::sync::{ForkStep, HasLocks, Lock, Relaxed};
 use crate::units::{Extent, SEGMENT, align_up};
@@ -46,6 +46,10 @@ pub(crate) struct Segments {
     free: CachePadded<Relaxed<usize>>,
     /// The bytes of all the segments that are mapped.
     mapped: Relaxed<usize>,
+    /// The bytes of the clean pages that have been taken since [`Self::take_growth`].
+    growth: Relaxed<usize>,
+    /// The bytes of all the new runs that were dense by their shape.
+    dense: Relaxed<usize>,
     space: Space,
     watch: Lock<Watch>,
 }
@@ -56,6 +60,8 @@ impl Segments {
             pools: [const { Lock::new(Pool::new()) }; MOST_NODES],
             free: CachePadded::new(Relaxed::zero()),
             mapped: Relaxed::zero(),
+            growth: Relaxed::zero(),
+            dense: Relaxed::zero(),
             space: Space::new(),
             watch: Lock::new(Watch::new()),
         }
@@ -68,6 +74,16 @@ impl Segments {
 
     pub(crate) fn mapped(&self) -> usize {
         self.mapped.get()
+    }
+
+    /// By how much the heap has grown since the last call, because no dirty run would do.
+    pub(crate) fn take_growth(&self) -> usize {
+        self.growth.replace(0)
+    }
+
+    /// Counts the clean pages of a run that has just been taken.
+    fn note_growth(&self, run: &OwnedRun) {
+        self.growth.add(run.range().len() - dirty::count(run.range()));
     }
 
     #[inline]
@@ -105,6 +121,10 @@ impl Segments {
     /// Takes `len` bytes that include clean pages, and maps more if it must.
     #[cold]
     pub(crate) fn take_clean(&self, node: Node, len: usize, align: usize) -> Option<OwnedRun> {
+        self.find_or_map(node, len, align).inspect(|run| self.note_growth(run))
+    }
+
+    fn find_or_map(&self, node: Node, len: usize, align: usize) -> Option<OwnedRun> {
         let take = |pool: &mut Pool| pool.take_clean(len, align);
         if let Some(run) = self.with_pool(node, take) {
             return Some(run);
@@ -129,6 +149,7 @@ impl Segments {
         let missing = |pool: &Pool| pool.missing_behind(end, end.checked_add(len)?);
         self.with_pool(node, take)
             .or_else(|| is_plausible(len).then(|| self.fill_gaps(node, missing, take))?)
+            .inspect(|run| self.note_growth(run))
     }
 
     /// Maps what is `missing`, for as long as that succeeds and `take` does not.

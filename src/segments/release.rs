@@ -44,7 +44,8 @@ impl Segments {
         for node in Node::all() {
             self.with_pool(node, |pool| pool.clean.start_walk());
             while let Some(hole) = self.with_pool(node, |pool| {
-                let shortest = if run_out && self.may_make_a_hole() { SEGMENT } else { self.shortest_hole() };
+                let shortest =
+                    if run_out && self.may_make_a_hole() { SEGMENT } else { self.shortest_hole() };
                 pool.clean.step().map(|clean| pool.cut_hole(clean, shortest))
             }) {
                 if hole.is_some_and(|hole| !self.unmap_clean(node, hole.into_run())) {
