@@ -24,12 +24,12 @@ done
 
 # The tests pass bad arguments on purpose, and each call must really be made.
 flags=(-O1 -fno-builtin -pthread -w "-L$out" "-Wl,-rpath,$out")
-run() { echo "${*//$target\//}" >&2 && timeout 300 env "$@"; }
+run() { echo "${*//$target\//}" >&2 && timeout 100 env "$@"; }
 preloaded() { run LD_PRELOAD="$shared" "$@"; }
 
 cc "${flags[@]}" -shared -fPIC $tests/fork_library.c -o "$out/libfork.so"
 cc "${flags[@]}" $tests/fork.c -lfork -o "$out/fork"
-for test in contract errno misuse lifetime statistics host; do
+for test in contract errno misuse lifetime statistics bypassed host; do
   cc "${flags[@]}" $tests/$test.c -o "$out/$test"
 done
 for setting in COREHEAP_RSEQ=auto COREHEAP_RSEQ=off COREHEAP_CACHE=0; do
@@ -37,6 +37,7 @@ for setting in COREHEAP_RSEQ=auto COREHEAP_RSEQ=off COREHEAP_CACHE=0; do
     preloaded $setting HEAP_COUNT=2 "$out/$test"
   done
 done
+preloaded COREHEAP_BYPASS=on "$out/bypassed"
 preloaded "$out/fork" 2000
 preloaded COREHEAP_RSEQ=off "$out/fork" 200
 
@@ -72,6 +73,8 @@ assert len(heap.findall("heap/sizes/size")) > 0'
   grep -q '^coreheap: ' "$out/table"
 }
 cc "${flags[@]}" -static $tests/statistics.c "$archive" -o "$out/statistics-static"
+check_statistics preloaded "$out/statistics"
+check_statistics run "$out/statistics-static"
 
 cc "${flags[@]}" $tests/jemalloc.c -ljemalloc -o "$out/jemalloc"
 preloaded "$out/jemalloc"

@@ -15,6 +15,11 @@ extern "C" {
 /* Gives all free memory back to the system now. */
 void coreheap_purge(void);
 
+/* The bytes that the heap has from the system, and whether it is over its soft limit with nothing
+ * left to give back. Each takes one load, so a cache can ask on every insertion. */
+size_t coreheap_committed(void);
+int coreheap_is_under_pressure(void);
+
 /* Limits, in bytes of committed memory. The heap gives back what it can before it grows past the
  * soft limit. Past the hard limit, allocation fails with ENOMEM. */
 #define COREHEAP_NO_LIMIT ((size_t)0)

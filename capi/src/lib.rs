@@ -14,6 +14,16 @@ extern "C" fn coreheap_purge() {
     coreheap::purge();
 }
 
+#[unsafe(no_mangle)]
+extern "C" fn coreheap_committed() -> usize {
+    coreheap::committed()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn coreheap_is_under_pressure() -> c_int {
+    coreheap::is_under_pressure().into()
+}
+
 const NO_LIMIT: usize = 0;
 
 #[unsafe(no_mangle)]

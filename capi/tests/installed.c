@@ -36,8 +36,16 @@ static void purging(void) {
   for (int i = 0; i < 512; i++) free(blocks[i]);
   CHECK(committed() >= 16 * MIB);
   coreheap_purge();
-  CHECK(committed() < 4 * MIB);
+  CHECK(committed() < 4 * MIB && coreheap_committed() == committed());
   puts(text);
+}
+
+static void pressure(void) {
+  CHECK(!coreheap_is_under_pressure());
+  CHECK((last = malloc(coreheap_limit() + 20 * MIB)) && coreheap_is_under_pressure());
+  free(last);
+  coreheap_purge();
+  CHECK(!coreheap_is_under_pressure());
 }
 
 static void hard_limit(void) {
@@ -80,6 +88,7 @@ static void profile(const char *path) {
 int main(int count, char **arguments) {
   settings();
   purging();
+  pressure();
   hard_limit();
   CHECK(count == 2);
   profile(arguments[1]);

@@ -17,8 +17,8 @@ use super::LEAST_ALIGN;
 use crate::global::{SHORT, copy_short, zeroed};
 use crate::pages::slot_table::slot_class;
 use crate::pages::{self, Found};
-use crate::process::{self, HEAP};
-use crate::size_class::SizeClass;
+use crate::process::{self, HEAP, bypass};
+use crate::size_class::{GRAIN, SizeClass};
 use crate::units::{Block, SEGMENT};
 use crate::{cache, entry, misuse, policy};
 
@@ -96,7 +96,8 @@ pub(super) unsafe fn try_reallocate(pointer: *mut u8, new: Layout) -> Option<*mu
         return Some(block.as_ptr());
     }
     // The program may have filled the whole block, having asked `malloc_usable_size`.
-    let kept = class.size().min(new.size());
+    // C has no block under a grain, and saying so shortens the copy.
+    let kept = class.size().min(new.size()).max(GRAIN);
     if kept > SHORT {
         return None;
     }
@@ -129,7 +130,7 @@ unsafe extern "C" fn free_and_return(block: Block, class: SizeClass, moved: Bloc
 
 pub(super) fn allocate(layout: Layout) -> *mut u8 {
     let pointer = entry::alloc(layout);
-    if !pointer.is_null() && SizeClass::of(layout).is_some() {
+    if !pointer.is_null() && SizeClass::of(layout).is_some() && !bypass::owns(pointer) {
         // SAFETY: it is a new slot.
         unsafe { misuse::unmark(Block::from_ptr(pointer)) };
     }
@@ -138,7 +139,9 @@ pub(super) fn allocate(layout: Layout) -> *mut u8 {
 
 /// All that the program may use is zero, since it may ask `malloc_usable_size`.
 pub(super) fn allocate_zeroed(layout: Layout) -> *mut u8 {
-    entry::alloc_zeroed(SizeClass::of(layout).map_or(layout, SizeClass::layout))
+    // A checker behind the bypass must see the true size.
+    let class = SizeClass::of(layout).filter(|_| !bypass::is_on());
+    entry::alloc_zeroed(class.map_or(layout, SizeClass::layout))
 }
 
 /// A block that has been found to be live.
@@ -159,6 +162,16 @@ impl Live {
     unsafe fn at(pointer: NonNull<u8>) -> Self {
         // SAFETY: it is not null.
         let block = unsafe { Block::from_ptr(pointer.as_ptr()) };
+        let unslotted = |len, align| Self {
+            block,
+            // SAFETY: each length is that of a block, and each alignment a power of two.
+            layout: unsafe { Layout::from_size_align_unchecked(len, align) },
+            is_slot: false,
+        };
+        if bypass::owns(pointer.as_ptr()) {
+            // SAFETY: the caller's promise.
+            return unslotted(unsafe { bypass::usable_size(pointer.as_ptr()) }, LEAST_ALIGN);
+        }
         match slot_class(block.address()).map_or_else(|| pages::look_up(block), Found::Slot) {
             Found::Slot(class) => {
                 // SAFETY: the caller's promise.
@@ -168,13 +181,10 @@ impl Live {
                 Self { block, layout: class.layout(), is_slot: true }
             }
             Found::Large(large) => {
-                // SAFETY: the length is that of a block, and both alignments are powers of two.
-                let aligned =
-                    |to| unsafe { Layout::from_size_align_unchecked(large.bytes.len(), to) };
-                // A short block lacks a class only if it was aligned more strictly than any is.
-                let is_short = SizeClass::of(aligned(LEAST_ALIGN)).is_some();
-                let layout = aligned(if is_short { 2 * SEGMENT } else { LEAST_ALIGN });
-                Self { block, layout, is_slot: false }
+                let plain = unslotted(large.bytes.len(), LEAST_ALIGN);
+                // A short block lacks a class only because of its alignment.
+                let is_short = SizeClass::of(plain.layout).is_some();
+                if is_short { unslotted(large.bytes.len(), 2 * SEGMENT) } else { plain }
             }
         }
     }

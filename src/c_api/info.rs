@@ -2,6 +2,9 @@
 
 use core::fmt::{self, Write};
 
+use crate::Stats;
+use crate::backend::with_stats;
+
 /// `struct mallinfo2`, or with `int` fields `struct mallinfo`. The names are glibc's.
 #[derive(Default)]
 #[repr(C)]
@@ -22,15 +25,14 @@ impl<T: Default> Info<T> {
     /// Callers add `hblkhd` to `arena` and to `uordblks`. Here those two already include huge
     /// blocks, so `hblkhd` is 0.
     pub(super) fn now(field: impl Fn(usize) -> T) -> Self {
-        let stats = crate::stats();
-        Self {
+        with_stats(|stats| Self {
             arena: field(stats.committed),
             uordblks: field(stats.allocated),
             fordblks: field(stats.committed.saturating_sub(stats.allocated)),
             fsmblks: field(stats.cached),
             keepcost: field(stats.committed.saturating_sub(stats.active)),
             ..Self::default()
-        }
+        })
     }
 }
 
@@ -39,7 +41,10 @@ impl<T: Default> Info<T> {
 /// # Safety
 /// `stream` is open for writing.
 pub(super) unsafe fn write_xml(stream: *mut libc::FILE) -> fmt::Result {
-    let (stats, mut out) = (crate::stats(), Stream(stream));
+    with_stats(|stats| describe(stats, Stream(stream)))
+}
+
+fn describe(stats: &Stats, mut out: Stream) -> fmt::Result {
     let totals = |out: &mut Stream| {
         let cached_blocks: usize = stats.size_classes().map(|class| class.cached_blocks).sum();
         let free_blocks: usize = stats.size_classes().map(|class| class.free_blocks).sum();

@@ -182,7 +182,7 @@ export! {
     }
 
     fn malloc_stats: () {
-        message::report(format_args!("{}", crate::stats()));
+        crate::backend::with_stats(|stats| message::report(format_args!("{stats}")));
     }
 
     fn malloc_info: (options: c_int, stream: *mut libc::FILE) -> c_int {

@@ -61,7 +61,6 @@ pub(crate) fn alloc_zeroed(layout: Layout) -> Option<*mut u8> {
 /// # Safety
 /// The block is live.
 #[cfg(all(feature = "override", target_os = "linux"))]
-#[allow(dead_code, reason = "C asks")]
 #[cold]
 pub(crate) unsafe fn usable_size(pointer: *mut u8) -> usize {
     // SAFETY: the caller's promise.
