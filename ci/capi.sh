@@ -79,6 +79,9 @@ check_statistics run "$out/statistics-static"
 cc "${flags[@]}" $tests/jemalloc.c -ljemalloc -o "$out/jemalloc"
 preloaded "$out/jemalloc"
 
+cc "${flags[@]}" $tests/heaps.c "$archive" -o "$out/heaps"
+run "$out/heaps"
+
 compile() { c++ "${flags[@]}" -std=c++17 -fPIC -c "$tests/$1.cpp" "${@:3}" -o "$out/$2.o"; }
 link() { cc "${flags[@]}" "$out/$1.o" "${@:3}" -o "$out/$1-$2"; }
 ours=("-Wl,--no-as-needed" "$shared" "-Wl,-rpath,${shared%/*}")

@@ -41,6 +41,18 @@ pub(crate) const MOST_LEASES: usize = 2048;
 /// How many leases a thread can choose from.
 pub(crate) const LEASE_CHOICES: usize = 8;
 
+/// The most private arenas at one time, and how many of their records are mapped at once.
+#[cfg(feature = "heaps")]
+pub(crate) const MOST_PRIVATE_ARENAS: usize = if usize::BITS > 32 { 1 << 20 } else { 1 << 14 };
+#[cfg(feature = "heaps")]
+pub(crate) const PRIVATE_ARENAS_IN_GROUP: usize = usize::BITS as usize;
+/// Threads in scopes beyond this many have no stash, and take their arena's lock for each call.
+#[cfg(feature = "heaps")]
+pub(crate) const MOST_STASHES: usize = 4096;
+/// The most blocks in one stack of a stash. It is no power of two, for the reason of [`STACK_GAP`].
+#[cfg(feature = "heaps")]
+pub(crate) const MOST_STASHED: usize = 248;
+
 /// How often a thread backs off before it sleeps on a lock. That takes a few microseconds, which is
 /// about what going to sleep would cost.
 pub(crate) const SPIN_ROUNDS: u32 = 12;

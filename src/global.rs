@@ -157,7 +157,7 @@ pub(crate) unsafe fn copy_short(from: Block, to: Block, len: usize) {
 /// # Safety
 /// Both blocks are the caller's and hold `len` bytes.
 #[inline(always)]
-unsafe fn copy(from: Block, to: Block, len: usize) {
+pub(crate) unsafe fn copy(from: Block, to: Block, len: usize) {
     // SAFETY: the caller's promise.
     unsafe {
         if len <= SHORT {

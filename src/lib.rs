@@ -68,6 +68,7 @@
 //! |---|---|
 //! | `profile` | The module `profile`: heap profiles for pprof, tables and flame graphs. Linux only |
 //! | `profile-core` | The same without flame graphs |
+//! | `heaps` | `Heap` and `Scoped`: what a tenant or a task holds, and budgets. `Allocator` for [`CoreHeap`] |
 //! | `counting` | `Counting` and `thread_totals`: what each thread allocates |
 //! | `serde` | `Serialize` for [`Stats`] and [`Settings`] |
 //! | `override` | C's `malloc` and its relatives, so that the C code in an executable shares the heap. Linux only |
@@ -96,7 +97,11 @@
 #[macro_use]
 extern crate std;
 #[cfg(all(
-    any(feature = "counting", all(feature = "profile-core", target_os = "linux")),
+    any(
+        feature = "counting",
+        all(feature = "heaps", not(tiny_backend)),
+        all(feature = "profile-core", target_os = "linux")
+    ),
     not(whitebox)
 ))]
 extern crate std;
@@ -119,6 +124,8 @@ mod free_block;
 mod global;
 #[cfg(not(tiny_backend))]
 mod heap;
+#[cfg(feature = "heaps")]
+mod heaps;
 #[cfg(not(tiny_backend))]
 mod misuse;
 #[cfg(not(tiny_backend))]
@@ -158,6 +165,8 @@ use backend as entry;
 pub use counting::{Counting, ThreadTotals, thread_totals};
 #[cfg(not(tiny_backend))]
 use global as backend;
+#[cfg(all(feature = "heaps", not(tiny_backend)))]
+pub use heaps::{Heap, InHeap, Scoped};
 #[cfg(not(tiny_backend))]
 use process::controls;
 #[cfg(all(feature = "profile-core", target_os = "linux", not(feature = "tiny")))]

@@ -42,19 +42,36 @@ pub(crate) unsafe fn dealloc(pointer: *mut u8, layout: Layout) {
 /// As for `GlobalAlloc::realloc`.
 #[inline(always)]
 pub(crate) unsafe fn realloc(pointer: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
-    // SAFETY: the caller's promise.
-    unsafe {
-        if !watch::is_near(pointer.addr()) && countdown::passes(new_size) {
-            global::realloc(pointer, layout, new_size)
-        } else {
-            realloc_near_sample(pointer, layout, new_size)
-        }
+    realloc_with(
+        pointer,
+        layout,
+        new_size,
+        #[inline(always)]
+        |pointer, layout, new_size| {
+            // SAFETY: the caller's promise.
+            unsafe { global::realloc(pointer, layout, new_size) }
+        },
+    )
+}
+
+/// Passes the other arguments on to `reallocate`.
+#[inline(always)]
+pub(crate) fn realloc_with(
+    pointer: *mut u8,
+    layout: Layout,
+    new_size: usize,
+    reallocate: impl FnOnce(*mut u8, Layout, usize) -> *mut u8,
+) -> *mut u8 {
+    if !watch::is_near(pointer.addr()) && countdown::passes(new_size) {
+        reallocate(pointer, layout, new_size)
+    } else {
+        realloc_near_sample(pointer, layout, new_size, reallocate)
     }
 }
 
 #[cold]
 #[inline(never)]
-fn counted(layout: Layout, allocate: impl FnOnce(Layout) -> *mut u8) -> *mut u8 {
+pub(crate) fn counted(layout: Layout, allocate: impl FnOnce(Layout) -> *mut u8) -> *mut u8 {
     // Count the block before allocating it. Otherwise a thread that ran on this CPU meanwhile would
     // inherit a countdown that is known to be short.
     let is_picked = countdown::picks(layout.size());
@@ -79,17 +96,18 @@ unsafe fn dealloc_near_sample(pointer: *mut u8, layout: Layout) {
 /// For sampling, a `realloc` frees one block and allocates another, unless the block stays where it
 /// is and keeps its magnitude. Without that exception, a buffer that grows a few bytes at a time
 /// would count in full, and have its stack unwound, on every call.
-///
-/// # Safety
-/// As for [`realloc`].
 #[cold]
 #[inline(never)]
-unsafe fn realloc_near_sample(pointer: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
+fn realloc_near_sample(
+    pointer: *mut u8,
+    layout: Layout,
+    new_size: usize,
+    reallocate: impl FnOnce(*mut u8, Layout, usize) -> *mut u8,
+) -> *mut u8 {
     let address = pointer.addr();
     let taken = sampling::take(address);
     let is_picked = countdown::picks(new_size);
-    // SAFETY: the caller's promise.
-    let new = unsafe { global::realloc(pointer, layout, new_size) };
+    let new = reallocate(pointer, layout, new_size);
     if new.is_null() || new == pointer && magnitude(new_size) == magnitude(layout.size()) {
         let size = (!new.is_null()).then_some(new_size);
         taken.inspect(|&taken| sampling::put_back(address, taken, size));

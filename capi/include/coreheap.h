@@ -41,6 +41,22 @@ int coreheap_set_background(int setting);
 size_t coreheap_settings_json(char *buffer, size_t size);
 size_t coreheap_stats_json(char *buffer, size_t size);
 
+/* Heaps of one's own. free, realloc and malloc_usable_size take their blocks on any thread, and
+ * realloc keeps a block in its heap. */
+typedef struct coreheap_heap coreheap_heap;
+
+/* These two fail as malloc does, with null and errno. */
+coreheap_heap *coreheap_heap_new(void);
+void *coreheap_heap_malloc(coreheap_heap *heap, size_t size);
+/* The usable bytes of its live blocks. */
+size_t coreheap_heap_allocated(const coreheap_heap *heap);
+/* A request that would take those past the budget fails. COREHEAP_NO_LIMIT is no budget. */
+void coreheap_heap_set_budget(coreheap_heap *heap, size_t bytes);
+/* Gives up the handle. The blocks stay valid, and the heap ends with the last of them. */
+void coreheap_heap_delete(coreheap_heap *heap);
+/* Frees all of its blocks too. No other thread may be using the heap or its blocks. */
+void coreheap_heap_destroy(coreheap_heap *heap);
+
 /* Heap profiles. They cost nothing until one is started. */
 
 /* Discards the last profile and starts to sample, unless sampling is under way. */

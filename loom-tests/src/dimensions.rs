@@ -20,6 +20,11 @@ pub(crate) const OPENING_TRIES: usize = 2;
 pub(crate) const MOST_LEASES: usize = 2;
 pub(crate) const LEASE_CHOICES: usize = 2;
 
+pub(crate) const MOST_PRIVATE_ARENAS: usize = 4;
+pub(crate) const PRIVATE_ARENAS_IN_GROUP: usize = 2;
+pub(crate) const MOST_STASHES: usize = 2;
+pub(crate) const MOST_STASHED: usize = 4;
+
 pub(crate) const SPIN_ROUNDS: u32 = 0;
 
 pub(crate) fn plenty_of_slabs(_cpus: usize) -> usize {

@@ -58,6 +58,12 @@ impl Emptied {
         Self(SpanList::new())
     }
 
+    #[cfg(feature = "heaps")]
+    #[inline]
+    pub(super) fn spans(&self) -> impl Iterator<Item = Span> {
+        self.0.iter()
+    }
+
     #[inline]
     pub(super) fn pop(&mut self) -> Option<OwnedRun> {
         let span = self.0.first()?;
@@ -162,6 +168,20 @@ impl Bin {
         unsafe { Batch::new(blocks.get_mut(..others).unwrap_or_default(), class) }
     }
 
+    /// Frees all the slots of one of its spans.
+    ///
+    /// # Safety
+    /// Nobody uses or holds them any more.
+    #[cfg(feature = "heaps")]
+    pub(super) unsafe fn take_back_all(&mut self, span: Span, now: Epoch, emptied: &mut Emptied) {
+        self.used -= span.used();
+        // SAFETY: the caller's promise.
+        unsafe { span.release_all() };
+        if Place::of(span) != Place::Sweeping {
+            self.refile(span, now, emptied);
+        }
+    }
+
     /// Puts a span where it belongs, now that blocks have come back to it.
     #[inline(never)]
     fn refile(&mut self, span: Span, now: Epoch, emptied: &mut Emptied) {
@@ -176,6 +196,12 @@ impl Bin {
 
     fn active(&self) -> &SpanList {
         &self.lists[Place::Active as usize]
+    }
+
+    #[cfg(feature = "heaps")]
+    #[inline]
+    pub(super) fn has_unswept(&self) -> bool {
+        !self.active().is_empty()
     }
 
     /// The epoch in which the span that would be swept next was last active.

@@ -11,6 +11,8 @@ pub(crate) mod list;
 mod migration;
 mod nodes;
 mod numbering;
+#[cfg(feature = "heaps")]
+pub(crate) mod private;
 mod release;
 mod runs;
 mod slots;
@@ -26,3 +28,4 @@ pub(crate) use nodes::{NODES, stripe_of};
 pub(crate) use release::Bins;
 pub(crate) use slots::Fullness;
 pub(crate) use supply::{Arenas, NewBlock, Supply};
+pub(crate) use usage::Usage;

@@ -49,17 +49,28 @@ impl Supply<'_> {
         } else {
             self.arenas.stripe_ids().for_each(each);
         }
+        #[cfg(feature = "heaps")]
+        self.sweep_privates(
+            class,
+            bins == Bins::HalfEmpty,
+            |bin| self.is_due(bin, class, bins),
+            budget,
+        );
+    }
+
+    fn is_due(&self, bin: &Bin, class: SizeClass, bins: Bins) -> bool {
+        let (free, used) = bin.free_and_used(class.geometry());
+        bin.oldest_unswept().is_some_and(|then| match bins {
+            Bins::Decayed => self.now.has_outlasted(then),
+            Bins::HalfEmpty => policy::is_half_empty(free, used),
+            Bins::All => true,
+        })
     }
 
     fn sweep_bin(&self, owner: StripeId, class: SizeClass, bins: Bins, budget: &mut Budget) {
         let is_due = |bin: &Bin| {
-            let (free, used) = bin.free_and_used(class.geometry());
             self.renew_hint(bin, owner, class);
-            bin.oldest_unswept().is_some_and(|then| match bins {
-                Bins::Decayed => self.now.has_outlasted(then),
-                Bins::HalfEmpty => policy::is_half_empty(free, used),
-                Bins::All => true,
-            })
+            self.is_due(bin, class, bins)
         };
         // No more spans than the bin has at first, so that the loop ends under any load.
         let mut left = usize::MAX;
@@ -80,6 +91,10 @@ impl Supply<'_> {
 
     /// Whether there is memory that may yet decay.
     pub(crate) fn has_free_memory(&self) -> bool {
+        #[cfg(feature = "heaps")]
+        if self.arenas.privates.has_unswept() {
+            return true;
+        }
         self.arenas.segments.free() != 0
             || self.arenas.stripes.iter().any(|(_, stripe)| {
                 let has_spare = stripe.runs.lock().spare_bytes() != 0;

@@ -54,14 +54,24 @@ impl Supply<'_> {
 
     #[cold]
     fn grow_bin(&self, stripe: &Stripe, class: SizeClass, out: &mut [usize]) -> Option<Filled> {
+        let spans = stripe.bin(class).lock().spans;
+        let (run, is_zero) = self.take_new_span_run(class, spans)?;
+        self.fill_from_new_span(stripe, run, is_zero, class, out)
+    }
+
+    /// The run for a bin that already has `spans`, and whether it is known to hold zeroes.
+    pub(super) fn take_new_span_run(
+        &self,
+        class: SizeClass,
+        spans: usize,
+    ) -> Option<(OwnedRun, bool)> {
         let run = self.take_new_run(class.geometry().span_len(), SEGMENT)?;
         let mut untouched = run.range();
         untouched.start = dirty::end_of(untouched);
-        let spans = stripe.bin(class).lock().spans;
         let density = Density::of_span(class.size(), spans);
         self.offer_huge_pages(untouched, untouched.end, density);
         let is_zero = untouched == run.range();
-        self.fill_from_new_span(stripe, run, is_zero, class, out)
+        Some((run, is_zero))
     }
 
     fn fill_from_new_span(
@@ -79,7 +89,7 @@ impl Supply<'_> {
     }
 
     #[inline]
-    fn fill_from(&self, bin: &mut Bin, out: &mut [usize]) -> Option<Filled> {
+    pub(super) fn fill_from(&self, bin: &mut Bin, out: &mut [usize]) -> Option<Filled> {
         Some(bin.fill(out, self.now, self.hard_limit)).filter(|filled| filled.count != 0)
     }
 

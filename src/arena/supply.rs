@@ -1,6 +1,8 @@
 //! All the arenas, and the view that one slow path has of them.
 
 use super::nodes::{NODES, stripe_of};
+#[cfg(feature = "heaps")]
+use super::private::Privates;
 use super::stripe::Stripe;
 use crate::pages;
 use crate::policy::Epoch;
@@ -29,6 +31,8 @@ pub(crate) struct Hints {
 pub(crate) struct Arenas {
     pub(crate) hints: Hints,
     pub(crate) stripes: Registry<Stripe, { StripeId::LIMIT }>,
+    #[cfg(feature = "heaps")]
+    pub(crate) privates: Privates,
     pub(crate) segments: Segments,
 }
 
@@ -39,7 +43,13 @@ impl Arenas {
             has_slots: [const { BitSet::new() }; SizeClass::COUNT],
             have_bins_taken_back: Relaxed::zero(),
         };
-        Self { hints, stripes: Registry::new(), segments: Segments::new() }
+        Self {
+            hints,
+            stripes: Registry::new(),
+            #[cfg(feature = "heaps")]
+            privates: Privates::new(),
+            segments: Segments::new(),
+        }
     }
 
     /// The stripes that have been used.
@@ -59,6 +69,8 @@ impl HasLocks for Arenas {
         // SAFETY: the caller's promise.
         unsafe {
             self.stripes.around_fork(step);
+            #[cfg(feature = "heaps")]
+            self.privates.around_fork(step);
             self.segments.around_fork(step);
         }
     }

@@ -1,9 +1,11 @@
 //! Reading a stripe's figures.
 
+use super::bin::Bin;
 use super::stripe::Stripe;
 use crate::size_class::SizeClass;
 
 /// The figures of a bin, or of a stripe's large blocks and spare runs, all from one moment.
+#[derive(Clone, Copy)]
 pub(crate) struct Usage {
     /// The bytes in blocks that the program or a cache holds, and in the dirty pages around them.
     pub(crate) used: usize,
@@ -16,12 +18,18 @@ pub(crate) struct Usage {
     pub(crate) lock_waits: u32,
 }
 
+impl Bin {
+    pub(crate) fn usage(&self, class: SizeClass) -> Usage {
+        let ((free, used), idle) =
+            (self.free_and_used(class.geometry()), self.idle_bytes(class.geometry()));
+        Usage { used, active: self.dirty, free, idle, came_home: self.came_home, lock_waits: 0 }
+    }
+}
+
 impl Stripe {
     pub(crate) fn bin_usage(&self, class: SizeClass) -> Usage {
-        let (bin, lock_waits) = (self.bin(class).lock(), self.bin(class).raw().waits());
-        let ((free, used), idle) =
-            (bin.free_and_used(class.geometry()), bin.idle_bytes(class.geometry()));
-        Usage { used, active: bin.dirty, free, idle, came_home: bin.came_home, lock_waits }
+        let bin = self.bin(class).lock();
+        Usage { lock_waits: self.bin(class).raw().waits(), ..bin.usage(class) }
     }
 
     pub(crate) fn run_usage(&self) -> Usage {

@@ -15,6 +15,8 @@ use core::ptr::{self, NonNull};
 
 use super::LEAST_ALIGN;
 use crate::global::{SHORT, copy_short, zeroed};
+#[cfg(feature = "heaps")]
+use crate::heaps::route::Route;
 use crate::pages::slot_table::slot_class;
 use crate::pages::{self, Found};
 use crate::process::{self, HEAP, bypass};
@@ -195,6 +197,10 @@ impl Live {
     unsafe fn free(self) {
         // SAFETY: the caller's promise, and the layout has the block's class.
         unsafe {
+            #[cfg(feature = "heaps")]
+            if let Some(heap) = Route::to_owner(self.block) {
+                return heap.dealloc(self.block.as_ptr(), self.layout);
+            }
             // In a debug build `dealloc` does this, and must not find it done.
             if self.is_slot && !cfg!(debug_assertions) {
                 misuse::mark(self.block);
@@ -227,6 +233,11 @@ pub(super) unsafe fn free(pointer: NonNull<u8>) {
 pub(super) unsafe fn reallocate(pointer: NonNull<u8>, new: Layout) -> *mut u8 {
     // SAFETY: the caller's promise.
     let old = unsafe { Live::at(pointer) };
+    #[cfg(feature = "heaps")]
+    if let Some(heap) = Route::to_owner(old.block) {
+        // SAFETY: the caller's promise, and the layout has the block's class.
+        return unsafe { heap.realloc(pointer.as_ptr(), old.layout, new) };
+    }
     // Rust's `realloc` would not mark a slot that it leaves, and would keep a strict alignment.
     let would_leave_slot = old.is_slot && SizeClass::of(old.layout) != SizeClass::of(new);
     if !would_leave_slot && old.layout.align() == new.align() {

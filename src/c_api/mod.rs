@@ -9,6 +9,8 @@
 mod blocks;
 #[macro_use]
 mod bound;
+#[cfg(all(feature = "heaps", not(feature = "tiny")))]
+mod heaps;
 mod info;
 mod jemalloc;
 // Their names spell out the type of `size_t`, and `bad_alloc` has to pass through them.

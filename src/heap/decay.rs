@@ -96,6 +96,8 @@ impl Heap {
         self.progress.epochs_since_drain.set(if are_caches_due { 0 } else { since_drain });
         if are_caches_due {
             self.cache.make_due();
+            #[cfg(feature = "heaps")]
+            self.arenas.privates.release_stashes();
         }
         self.cache.drain_due(&supply);
         supply.gather_spare_runs();

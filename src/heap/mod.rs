@@ -2,9 +2,13 @@
 
 mod decay;
 mod paths;
+#[cfg(feature = "heaps")]
+mod private;
 mod purge;
 mod rules;
 mod state;
 mod usage;
 
+#[cfg(feature = "heaps")]
+pub(crate) use private::Terms;
 pub(crate) use state::Heap;

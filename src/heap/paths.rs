@@ -98,7 +98,7 @@ impl Heap {
 
     /// Runs an `attempt` that needs `size` more bytes, and then does any reclaiming that is due.
     #[inline]
-    fn serve<T>(
+    pub(super) fn serve<T>(
         &self,
         size: usize,
         supply: Supply<'_>,

@@ -21,6 +21,8 @@ impl Heap {
         let (_turn, supply, mut budget) = (self.turn.lock(), self.supply(), Budget::UNLIMITED);
         self.cache.drain(&supply);
         self.cache.release_slots();
+        #[cfg(feature = "heaps")]
+        self.arenas.privates.release_stashes();
         self.arenas.hints.have_bins_taken_back.set_if_changed(false);
         SizeClass::all().for_each(|class| supply.sweep(class, Bins::All, &mut budget));
         supply.release_runs(&mut budget);

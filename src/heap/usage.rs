@@ -6,7 +6,7 @@
 
 use super::state::Heap;
 use crate::arena::stripe::Stripe;
-use crate::arena::stripe_of;
+use crate::arena::{Usage, stripe_of};
 use crate::cache::Access;
 use crate::pages::{LEDGER, map};
 use crate::settings::Settings;
@@ -34,6 +34,8 @@ impl Heap {
         (0..settings.cpus).for_each(|cpu| add_cpu(stats, CpuId(cpu as u32), settings));
         let spare: usize = self.arenas.stripe_ids().map(|id| self.add_stripe(stats, id)).sum();
         self.add_caches(stats, settings);
+        #[cfg(feature = "heaps")]
+        self.add_privates(stats);
 
         // So far the cached blocks have been counted as live too.
         for (class, row) in SizeClass::all().zip(&mut stats.detail.classes) {
@@ -55,7 +57,7 @@ impl Heap {
         stats.returned = LEDGER.returned.get();
         let in_spans =
             stats.detail.classes.iter().map(|row| (row.live + row.free) * row.size as usize).sum();
-        stats.metadata = map::memory_use(in_spans)
+        stats.metadata += map::memory_use(in_spans)
             + self.arenas.stripe_ids().count() * Stripe::mapped_size()
             + self.cache.metadata();
         stats.fast_path = match self.access() {
@@ -67,25 +69,26 @@ impl Heap {
 
     /// Returns the bytes of its spare runs.
     fn add_stripe(&self, stats: &mut Stats, id: StripeId) -> usize {
-        let (stripe, Detail { arenas, classes, .. }) = (self.arenas.stripe(id), &mut stats.detail);
-        let (row, runs) = (&mut arenas[id.arena().index()], stripe.run_usage());
-        let spare = runs.free;
-        let bins = SizeClass::all().zip(classes).map(|(class, row)| {
-            let bin = stripe.bin_usage(class);
-            (row.live, row.free) =
-                (row.live + bin.used / class.size(), row.free + bin.free / class.size());
-            bin
-        });
-        for usage in bins.chain([runs]) {
-            (row.used, row.committed) = (row.used + usage.used, row.committed + usage.active);
-            row.came_home = row.came_home.wrapping_add(usage.came_home);
-            row.lock_waits = row.lock_waits.wrapping_add(usage.lock_waits as usize);
-            // These saturate because on a 32-bit target, memory that is counted twice could overflow.
-            stats.allocated = stats.allocated.saturating_add(usage.used);
-            stats.active = stats.active.saturating_add(usage.active);
-            stats.reclaimable += usage.idle;
+        let (stripe, arena) = (self.arenas.stripe(id), id.arena());
+        SizeClass::all().for_each(|it| add_usage(stats, arena, Some(it), stripe.bin_usage(it)));
+        let runs = stripe.run_usage();
+        add_usage(stats, arena, None, runs);
+        runs.free
+    }
+
+    /// Their large blocks have been counted with the stripes that they came from. Their spans count
+    /// as the first arena's.
+    #[cfg(feature = "heaps")]
+    fn add_privates(&self, stats: &mut Stats) {
+        stats.metadata += self.arenas.privates.memory_use();
+        for arena in self.arenas.privates.all() {
+            let mut locked = arena.lock();
+            for class in locked.classes() {
+                let stashed: usize = locked.state.stashes.iter().map(|it| it.len(class)).sum();
+                stats.detail.classes[class.index()].cached += stashed as u32;
+                add_usage(stats, ArenaId::new(0), Some(class), locked.bin(class).usage(class));
+            }
         }
-        spare
     }
 
     fn add_caches(&self, stats: &mut Stats, settings: &Settings) {
@@ -101,6 +104,23 @@ impl Heap {
             }
         }
     }
+}
+
+/// Adds a bin of some class, or a stripe's large blocks.
+fn add_usage(stats: &mut Stats, arena: ArenaId, class: Option<SizeClass>, usage: Usage) {
+    if let Some(class) = class {
+        let row = &mut stats.detail.classes[class.index()];
+        row.live += usage.used / class.size();
+        row.free += usage.free / class.size();
+    }
+    let row = &mut stats.detail.arenas[arena.index()];
+    (row.used, row.committed) = (row.used + usage.used, row.committed + usage.active);
+    row.came_home = row.came_home.wrapping_add(usage.came_home);
+    row.lock_waits = row.lock_waits.wrapping_add(usage.lock_waits as usize);
+    // These saturate because on a 32-bit target, memory that is counted twice could overflow.
+    stats.allocated = stats.allocated.saturating_add(usage.used);
+    stats.active = stats.active.saturating_add(usage.active);
+    stats.reclaimable += usage.idle;
 }
 
 fn add_cpu(stats: &mut Stats, cpu: CpuId, settings: &Settings) {

@@ -40,6 +40,9 @@ struct Region {
     dirty: [Guarded<u16>; SEGMENTS],
     /// The epoch in which the segment last became free.
     freed_in: [Guarded<u8>; SEGMENTS],
+    /// The number of the private arena that has the segment, or 0. It changes only as the tag may.
+    #[cfg(feature = "heaps")]
+    private_arenas: [Relaxed<u32>; SEGMENTS],
     details: [Details; REGION / HUGE_PAGE],
 }
 
@@ -53,6 +56,15 @@ struct Details {
     /// The bitmaps past their first line, with the second lines of all together, and so on. Only
     /// the smallest classes need many, so most of these pages are never touched.
     lines: [[Line; HUGE_PAGE / SEGMENT]; SEGMENT / WORD / 8 / CACHE_LINE - 1],
+    #[cfg(feature = "heaps")]
+    links: [Links; HUGE_PAGE / SEGMENT],
+}
+
+/// The neighbours of a span or a large block among the [members](super::members) of its arena.
+#[cfg(feature = "heaps")]
+pub(super) struct Links {
+    pub(super) previous: Guarded<usize>,
+    pub(super) next: Guarded<usize>,
 }
 
 const WORDS_IN_LINE: usize = CACHE_LINE / size_of::<usize>();
@@ -185,6 +197,18 @@ impl Segment {
         &later.map_or(&details.records[index].bitmap, |lines| &lines[index]).0[word % WORDS_IN_LINE]
     }
 
+    #[cfg(feature = "heaps")]
+    #[inline(always)]
+    pub(super) fn private_arena(self) -> &'static Relaxed<u32> {
+        &self.region.private_arenas[self.index % SEGMENTS]
+    }
+
+    #[cfg(feature = "heaps")]
+    pub(super) fn links(self) -> &'static Links {
+        let (details, index) = self.details();
+        &details.links[index]
+    }
+
     pub(crate) fn is_in_huge_page(self) -> &'static Relaxed<bool> {
         &self.region.huge_pages[self.index % SEGMENTS / (HUGE_PAGE / SEGMENT)]
     }
@@ -242,6 +266,11 @@ pub(crate) fn set_tags(run: &OwnedRun, tag: Tag) {
 #[inline]
 pub(crate) fn set_freed_in(run: &OwnedRun, epoch: u8) {
     visit(run.range(), |region| &region.freed_in, |entry, _| entry.set(epoch));
+}
+
+#[cfg(feature = "heaps")]
+pub(super) fn set_private_arena(run: Extent, number: u32) {
+    visit(run, |region| &region.private_arenas, |entry, _| entry.set(number));
 }
 
 /// Gives every segment of `range` an entry. `None` if there is no memory for that.

@@ -6,6 +6,8 @@ pub(crate) mod backing;
 pub(crate) mod dirty;
 mod large;
 pub(crate) mod map;
+#[cfg(feature = "heaps")]
+pub(crate) mod members;
 mod run;
 #[cfg_attr(not(all(feature = "override", target_os = "linux")), path = "no_slot_table.rs")]
 pub(crate) mod slot_table;

@@ -178,6 +178,16 @@ impl Span {
         Some(Taken { blocks, are_zero: slot(low) >= untouched_from, dirtied })
     }
 
+    /// # Safety
+    /// Nobody uses any of its blocks any more.
+    #[cfg(feature = "heaps")]
+    pub(crate) unsafe fn release_all(self) {
+        let words = self.geometry().slots().div_ceil(BITS);
+        (0..words).for_each(|word| self.segment.bitmap_word(word).set_if_changed(0));
+        self.record().used.set(0);
+        self.record().first_word.set(0);
+    }
+
     /// Frees the first of `blocks`, and those after it that are its neighbours in order. Returns how
     /// many. It ends the process if one is no slot, or is free already.
     ///

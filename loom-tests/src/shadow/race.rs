@@ -17,6 +17,10 @@ impl<T: Copy> Guarded<T> {
         self.0.get()
     }
 
+    pub(crate) fn set_if_changed(&self, value: T) {
+        self.set(value);
+    }
+
     pub(crate) fn set(&self, value: T) {
         write(self, 1);
         self.0.set(value);

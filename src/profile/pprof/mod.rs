@@ -22,7 +22,7 @@ const DROPPED_FRAMES: &str = concat!(
     "alloc::(vec::Vec|string::String)(<.*>)?::(with_capacity|reserve|push).*|",
     "alloc::vec::from_elem.*|<u8 as alloc::vec::spec_from_elem::.*|",
     "(__libc_)?(malloc|calloc|realloc|reallocarray|memalign|valloc|pvalloc)|",
-    "posix_memalign|aligned_alloc|[mr]allocx|operator new.*",
+    "coreheap_heap_malloc|posix_memalign|aligned_alloc|[mr]allocx|operator new.*",
 );
 
 /// The number of a string, a mapping, a function or a location.
@@ -35,6 +35,7 @@ pub(super) struct Encoder<'a> {
     functions: Id,
     locations: Id,
     size_label: Id,
+    heap_label: Id,
 }
 
 impl<'a> Encoder<'a> {
@@ -51,10 +52,11 @@ impl<'a> Encoder<'a> {
             functions: 0,
             locations: 0,
             size_label: 0,
+            heap_label: 0,
         };
         this.string(b"")?;
         let (count, bytes) = (this.string(b"count")?, this.string(b"bytes")?);
-        this.size_label = bytes;
+        (this.size_label, this.heap_label) = (bytes, this.string(b"heap")?);
         for (tag, kind, unit) in [
             (1, "alloc_objects", count),
             (1, "alloc_space", bytes),
@@ -143,7 +145,7 @@ impl<'a> Encoder<'a> {
     }
 
     pub(super) fn sample(&mut self, locations: &[Id], totals: &Totals) -> io::Result<()> {
-        let Totals { allocated, live, size_limit } = *totals;
+        let Totals { allocated, live, size_limit, heap } = *totals;
         let values = [allocated.blocks, allocated.bytes, live.blocks, live.bytes];
         // pprof subtracts only samples whose labels are equal, so this one must never change.
         let label = [(1, self.size_label), (3, size_limit)];
@@ -152,6 +154,9 @@ impl<'a> Encoder<'a> {
             sample.nested(2, |list| {
                 values.iter().try_for_each(|&value| list.varint(value.round() as u64))
             })?;
+            if heap != 0 {
+                sample.nested(3, |id| id.numbers(&[(1, self.heap_label), (3, heap.into())]))?;
+            }
             sample.nested(3, |size| size.numbers(&label))
         })
     }

@@ -143,6 +143,12 @@ pub(crate) fn take(address: usize) -> Option<Sample> {
     watch::is_likely(address).then(|| change(|samples| samples.take(address)))?
 }
 
+/// Removes the samples of all the blocks whose addresses are `chosen`.
+#[cfg(all(feature = "heaps", not(tiny_backend)))]
+pub(crate) fn take_all(chosen: impl Fn(usize) -> bool) {
+    change(|samples| samples.take_all(chosen));
+}
+
 /// Undoes [`take`], for a block that has lived on, perhaps with a new size.
 pub(crate) fn put_back(address: usize, sample: Sample, size: Option<usize>) {
     change(|samples| samples.put_back(address, sample, size));

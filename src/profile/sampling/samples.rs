@@ -23,11 +23,12 @@ impl AddAssign for Usage {
     }
 }
 
-/// One call stack's blocks of one [`magnitude`].
+/// One call stack's blocks of one [`magnitude`] in one heap.
 struct Origin {
     /// Its part of [`Samples::frames`].
     frames: Range<usize>,
     magnitude: u32,
+    heap: u32,
     hash: u64,
     allocated: Usage,
 }
@@ -39,6 +40,15 @@ pub(crate) struct Totals {
     pub(crate) live: Usage,
     /// The power of two that its blocks' sizes round up to.
     pub(crate) size_limit: u64,
+    /// The id of the `Heap` that its blocks are in, or 0.
+    pub(crate) heap: u32,
+}
+
+#[allow(unused_variables, unreachable_code, reason = "only some builds have heaps")]
+fn heap_of(address: usize) -> u32 {
+    #[cfg(all(feature = "heaps", not(tiny_backend)))]
+    return crate::pages::members::arena_of(address).map_or(0, |id| id.0.get());
+    0
 }
 
 /// Sizes have the same magnitude if they round up to the same power of two.
@@ -96,18 +106,23 @@ impl Samples {
     }
 
     pub(super) fn add(&mut self, address: usize, size: usize, frames: &[usize]) -> Option<()> {
-        let (origin, weight) = (self.origin(frames, magnitude(size))?, countdown::weight(size));
+        let origin = self.origin(frames, magnitude(size), heap_of(address))?;
+        let weight = countdown::weight(size);
         let sample = Sample { origin, size, weight, generation: self.generation };
         self.origins.get_mut(origin)?.allocated += sample.usage();
         self.keep(address, sample)
     }
 
-    fn origin(&mut self, frames: &[usize], magnitude: u32) -> Option<usize> {
+    fn origin(&mut self, frames: &[usize], magnitude: u32, heap: u32) -> Option<usize> {
         let mut hasher = WordHasher::default();
-        frames.iter().chain([&(magnitude as usize)]).for_each(|&word| hasher.write_usize(word));
+        frames
+            .iter()
+            .chain(&[magnitude as usize, heap as usize])
+            .for_each(|&word| hasher.write_usize(word));
         let (hash, origins, all) = (hasher.finish(), &mut self.origins, &mut self.frames);
         let is_same = |origin: &Origin| {
-            origin.magnitude == magnitude && all.get(origin.frames.clone()) == Some(frames)
+            (origin.magnitude, origin.heap) == (magnitude, heap)
+                && all.get(origin.frames.clone()) == Some(frames)
         };
         if let Some(&known) = self.index.find(hash, |&at| origins.get(at).is_some_and(is_same)) {
             return Some(known);
@@ -119,7 +134,7 @@ impl Samples {
         self.index.insert_unique(hash, origins.len(), hash_of);
         let (range, none) = (all.len()..all.len() + frames.len(), Usage::default());
         all.extend_from_slice(frames);
-        origins.push(Origin { frames: range, magnitude, hash, allocated: none });
+        origins.push(Origin { frames: range, magnitude, heap, hash, allocated: none });
         Some(origins.len() - 1)
     }
 
@@ -130,6 +145,11 @@ impl Samples {
 
     pub(super) fn take(&mut self, address: usize) -> Option<Sample> {
         self.live.remove(&address).inspect(|_| watch::remove(address))
+    }
+
+    #[cfg(all(feature = "heaps", not(tiny_backend)))]
+    pub(super) fn take_all(&mut self, chosen: impl Fn(usize) -> bool) {
+        self.live.extract_if(|&address, _| chosen(address)).for_each(|(at, _)| watch::remove(at));
     }
 
     /// Undoes [`Self::take`], for a block that has lived on, perhaps with a new size.
@@ -164,6 +184,7 @@ impl Samples {
             allocated: origin.allocated,
             live: Usage::default(),
             size_limit: 1 << (usize::BITS - origin.magnitude),
+            heap: origin.heap,
         }));
         for sample in self.live.values() {
             totals.get_mut(sample.origin)?.live += sample.usage();
