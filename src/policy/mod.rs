@@ -40,11 +40,11 @@ impl Budget {
     /// The effort that any call may be asked to spend: a millisecond or two.
     const STEP: usize = 32 * MIB;
     /// Looking at a run, a span or a bin.
-    pub(crate) const VISIT: usize = 16 * KIB;
+    pub(crate) const VISIT: usize = 8 * KIB;
     /// A system call, apart from the pages that it frees.
-    pub(crate) const CALL: usize = 128 * KIB;
+    pub(crate) const CALL: usize = 48 * KIB;
     /// Splitting a huge page.
-    pub(crate) const SPLIT: usize = MIB;
+    pub(crate) const SPLIT: usize = 3 * MIB / 2;
     /// For a program that has asked for all its free memory to go back.
     pub(crate) const UNLIMITED: Self = Self { wanted: usize::MAX, effort: usize::MAX };
 
@@ -295,8 +295,8 @@ impl Evidence {
         Self { last: None, first_peak_rss: 0, handed_out: 0, faulted: 0 }
     }
 
-    /// Whether the program writes two thirds of what it allocates, so that huge pages add at most
-    /// half. Reads, copies after `fork` and other mappings cause faults too, but do not fill the
+    /// Whether the program writes four fifths of what it allocates. Rounding to a size class leaves
+    /// up to an eighth unwritten even in a full block. Reads, copies after `fork` and other mappings cause faults too, but do not fill the
     /// heap, so RSS has to agree.
     pub(crate) fn is_dense(&mut self, now: Totals) -> bool {
         let Some(last) = self.last.replace(now) else {
@@ -310,9 +310,9 @@ impl Evidence {
         while self.handed_out > Self::MEMORY {
             (self.handed_out, self.faulted) = (self.handed_out / 2, self.faulted / 2);
         }
-        self.faulted > self.handed_out / 3 * 2
+        self.faulted > self.handed_out / 5 * 4
             && now.peak_rss > self.first_peak_rss
-            && now.peak_rss >= now.committed - now.committed.saturating_sub(now.on_huge_pages) / 3
+            && now.peak_rss >= now.committed - now.committed.saturating_sub(now.on_huge_pages) / 5
     }
 }
 
@@ -361,6 +361,13 @@ pub(crate) const SPARE_REFILL: usize = 512 * KIB;
 #[inline]
 pub(crate) fn has_surplus(free: usize, used: usize, span_len: usize) -> bool {
     free >= (4 * span_len).max(used / 8)
+}
+
+/// Whether a request should leave a dirty run of `len` bytes whole, and take the clean `gap` that
+/// fits it best. Otherwise long-lived spans would end up scattered over all the addresses that large
+/// blocks have ever had, with gaps between them that are too short to unmap.
+pub(crate) fn spares_dirty_run(len: usize, gap: impl FnOnce() -> Option<usize>) -> bool {
+    len >= HUGE_PAGE && gap().is_some_and(|gap| gap < len.min(2 * HUGE_PAGE))
 }
 
 /// How much to map when a pool runs out, with `in_use` bytes handed out. It starts small because

@@ -27,7 +27,7 @@ fn growth_gives_back_what_is_beyond_the_slack_but_no_more_than_it_took() {
 fn a_sweep_is_one_step_however_much_the_heap_grew() {
     assert_eq!([32, 33].map(|it| sweep_after_growth(usage(it, 0), MIB).room()), [0, 2 * MIB]);
     let mut budget = sweep_after_growth(usage(2048, 0), 1024 * MIB);
-    (0..256).for_each(|_| budget.spend(Budget::CALL));
+    (0..700).for_each(|_| budget.spend(Budget::CALL));
     assert_eq!(budget.room(), 0);
 }
 

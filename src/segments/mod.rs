@@ -115,7 +115,7 @@ impl Segments {
         align: usize,
     ) -> Option<OwnedRun> {
         (self.free() >= len)
-            .then(|| self.with_pool(node, |pool| pool.dirty.take(len, most, align)))?
+            .then(|| self.with_pool(node, |pool| pool.take_dirty(len, most, align)))?
     }
 
     /// Takes `len` bytes that include clean pages, and maps more if it must.

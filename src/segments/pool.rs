@@ -5,7 +5,7 @@
 
 use super::free_runs::FreeRuns;
 use crate::pages::{CleanRun, OwnedRun, Segment, Tag};
-use crate::policy::{Budget, Epoch};
+use crate::policy::{self, Budget, Epoch};
 use crate::units::{Extent, HUGE_PAGE, SEGMENT, align_down, align_up};
 
 pub(crate) struct Pool {
@@ -22,13 +22,22 @@ impl Pool {
         Self { dirty: FreeRuns::new(), clean: FreeRuns::new() }
     }
 
-    /// Takes segments that include clean ones. It starts in a dirty run if it can: the longest one,
-    /// or else the one just before a clean run that is long enough.
+    /// Takes at least `len` dirty bytes and up to `most`, unless a clean gap should be filled first.
+    pub(super) fn take_dirty(&mut self, len: usize, most: usize, align: usize) -> Option<OwnedRun> {
+        let gap = || self.clean.find(len, align).map(Extent::len);
+        let is_spared = policy::spares_dirty_run(self.dirty.find(len, align)?.len(), gap);
+        (!is_spared).then(|| self.dirty.take(len, most, align))?
+    }
+
+    /// Takes segments that include clean ones. It starts in a dirty run that is too short by itself
+    /// if it can: the longest one, or else the one just before a clean run that is long enough.
     pub(super) fn take_clean(&mut self, len: usize, align: usize) -> Option<OwnedRun> {
-        let in_longest = self.dirty.longest().and_then(|run| self.take_from(run.start, len, align));
-        in_longest.or_else(|| {
+        let is_short = |run: &Extent| run.len() < len;
+        let longest = self.dirty.longest().filter(is_short);
+        longest.and_then(|run| self.take_from(run.start, len, align)).or_else(|| {
             let clean = self.clean.find(len, align)?;
-            self.take_from(self.dirty.ending_at(clean.start).unwrap_or(clean).start, len, align)
+            let first = self.dirty.ending_at(clean.start).filter(is_short).unwrap_or(clean);
+            self.take_from(first.start, len, align)
         })
     }
 
