@@ -1,6 +1,6 @@
 //! Names, for `#[cfg]`, the ways in which a build differs from the default one on x86-64 Linux.
 //!
-//! That build sets none of them.
+//! Its release build sets none of them.
 
 use std::env;
 
@@ -56,6 +56,8 @@ pub fn main() {
         ("plain_posix", is_plain_posix),
         // WebAssembly without atomics, where no lock is needed.
         ("one_thread", target_is("ARCH", &["wasm32"]) && !may_have_wasm_atomics()),
+        // Inlined entry points would be compiled with the program, which is not optimised.
+        ("dev_profile", env::var("PROFILE").is_ok_and(|profile| profile == "debug")),
         // The caches always use the portable path.
         ("no_rseq", !has_rseq),
     ];

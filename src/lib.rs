@@ -81,7 +81,12 @@
 //! # Debug builds
 //!
 //! Cargo compiles the allocator with the program's profile, while the system's `malloc` is always
-//! optimised. So in a debug build coreheap is the slower one: judge its speed with `--release`.
+//! optimised. This line optimises coreheap alone, and keeps its checks for misuse:
+//!
+//! ```toml
+//! [profile.dev.package]
+//! coreheap.opt-level = 3
+//! ```
 //!
 //! # More
 //!
@@ -191,23 +196,23 @@ pub struct CoreHeap;
 // SAFETY: the backend returns null or a block that fits the layout and overlaps no other, and it
 // never unwinds.
 unsafe impl GlobalAlloc for CoreHeap {
-    #[inline]
+    #[cfg_attr(not(dev_profile), inline)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         entry::alloc(layout)
     }
 
-    #[inline]
+    #[cfg_attr(not(dev_profile), inline)]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         entry::alloc_zeroed(layout)
     }
 
-    #[inline]
+    #[cfg_attr(not(dev_profile), inline)]
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
         // SAFETY: the caller's promise.
         unsafe { entry::dealloc(pointer, layout) }
     }
 
-    #[inline]
+    #[cfg_attr(not(dev_profile), inline)]
     unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
         // SAFETY: the caller's promise.
         unsafe { entry::realloc(pointer, layout, new_size) }

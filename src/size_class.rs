@@ -232,14 +232,14 @@ mod tests {
                 let layout = Layout::from_size_align(size, align).unwrap();
                 let fits = |class: &SizeClass| {
                     let may_serve = align > CACHE_LINE || !is_aligned_class(class.size());
-                    class.size() >= size && class.size() % align == 0 && may_serve
+                    class.size() >= size && class.size().is_multiple_of(align) && may_serve
                 };
                 let class = SizeClass::of(layout);
                 assert_eq!(class, SizeClass::all().find(fits), "{layout:?}");
                 assert!(SizeClass::of_common(layout).is_none_or(|common| Some(common) == class));
                 let first =
                     |class: SizeClass| class.geometry().first_slot(size * SEGMENT % (1 << 30));
-                assert!(class.is_none_or(|class| first(class) % align == 0), "{layout:?}");
+                assert!(class.is_none_or(|class| first(class).is_multiple_of(align)), "{layout:?}");
             }
         }
         assert!(SizeClass::all().all(|class| SizeClass::of(class.layout()) == Some(class)));

@@ -15,14 +15,14 @@ static ALLOC: coreheap::CoreHeap = coreheap::CoreHeap;
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
-/// A thread that refills its cache from pages between live blocks counts them only afterwards.
-const HARD_LIMIT_SLACK_PER_THREAD: usize = 128 * KIB;
 const SIZES: [usize; 6] = [48, 1000, 20 * KIB, 200 * KIB, 3 * MIB, 20 * MIB];
 
 /// Runs `body` with this variable, on each fast path, with and without the background thread.
 fn in_each_mode(variable: (&str, &str), body: fn()) {
     for mode in [("HEAP_COUNT", "2"), ("COREHEAP_RSEQ", "off"), ("COREHEAP_BACKGROUND", "off")] {
-        assert_eq!(in_child(&[variable, mode], body), "");
+        let stderr = in_child(&[variable, mode], body);
+        let is_refusal = |line: &str| line.contains("has refused a request");
+        assert!(stderr.lines().count() <= 1 && stderr.lines().all(is_refusal), "{stderr}");
     }
 }
 
@@ -95,7 +95,7 @@ fn at_the_hard_limit_every_size_fails_until_something_is_freed() {
             assert!(full.allocated + size > LIMIT / 8 * 7, "{size}: {full}");
             assert!(is_intact && refilled >= count - count / 50, "{size}: {refilled} of {count}");
         }
-        assert!(stats().peak_committed <= LIMIT + HARD_LIMIT_SLACK_PER_THREAD, "{}", stats());
+        assert!(stats().peak_committed <= LIMIT, "{}", stats());
     });
 }
 
@@ -116,7 +116,7 @@ fn threads_that_race_for_the_last_pages_do_not_pass_the_hard_limit() {
         thread::scope(|scope| {
             SIZES[1..5].iter().for_each(|&size| _ = scope.spawn(move || race(size)))
         });
-        let most = 64 * MIB + 4 * HARD_LIMIT_SLACK_PER_THREAD;
+        let most = 64 * MIB;
         assert!((56 * MIB..=most).contains(&stats().peak_committed), "{}", stats());
     });
 }

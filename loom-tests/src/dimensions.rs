@@ -2,7 +2,7 @@
 
 pub(crate) const MOST_CPUS: usize = 4;
 pub(crate) const MOST_ARENAS: usize = 2;
-pub(crate) const MOST_NODES: usize = 1;
+pub(crate) const MOST_NODES: usize = 2;
 pub(crate) const MOST_HOLES: usize = 4;
 pub(crate) const THREAD_RECORDS: usize = 2;
 

@@ -32,21 +32,19 @@ impl Supply<'_> {
         Some(run)
     }
 
-    /// Whether a large block of about `len` bytes would find a dirty run.
-    #[inline]
-    pub(crate) fn has_dirty_run(&self, len: usize) -> bool {
-        let spare = |stripe: &Stripe| {
-            stripe.runs.lock().spare[Use::Large as usize].find(len, SEGMENT).is_some()
-        };
-        self.own_stripe().is_some_and(spare) || self.arenas.segments.has_dirty(self.node(), len)
-    }
-
     /// Takes a run from the spare ones of other stripes, or else one with clean pages.
     #[cold]
     pub(super) fn take_new_run(&self, len: usize, align: usize) -> Option<OwnedRun> {
         self.neighbours_in(&self.arenas.hints.has_spare).for_each(|id| self.pass_on_spare(id));
         let (segments, node) = (&self.arenas.segments, self.node());
-        segments.take_dirty(node, len, len, align).or_else(|| segments.take_clean(node, len, align))
+        if let Some(run) = segments.take_dirty(node, len, len, align) {
+            return Some(run);
+        }
+        let run = self.may_grow.then(|| segments.take_clean(node, len, align))??;
+        if self.prefaults() {
+            map::prefault(run.range());
+        }
+        Some(run)
     }
 
     /// Takes the `len` bytes that follow one of this stripe's runs, if they are free.

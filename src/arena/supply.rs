@@ -94,6 +94,8 @@ pub(crate) struct Supply<'a> {
     pub(crate) stripe: StripeId,
     pub(crate) now: Epoch,
     pub(crate) hard_limit: usize,
+    /// Whether clean pages may be taken for a new run.
+    pub(crate) may_grow: bool,
     /// Whether pages may be given back, moved or replaced.
     pub(crate) may_discard: bool,
     pub(crate) has_background_thread: bool,
@@ -118,6 +120,12 @@ impl<'a> Supply<'a> {
     /// moving the thread.
     pub(crate) fn is_of_this_cpu(&self) -> bool {
         stripe_of(self.cpu, self.settings).arena() == self.arena()
+    }
+
+    /// A program that keeps every page may have touched a reserve, so as to take no more page faults.
+    /// The records that its later calls need are then brought into memory too.
+    pub(crate) fn prefaults(&self) -> bool {
+        !self.may_discard && self.settings.cache != 0
     }
 
     /// Whether a live block came from this stripe.

@@ -20,6 +20,7 @@ use table::{FEW, Table};
 
 use crate::dimensions::OPENING_TRIES;
 use crate::free_block::FreeBlock;
+use crate::pages::map;
 use crate::size_class::SizeClass;
 use crate::sync::{ForkStep, HasLocks};
 use crate::sys::{CpuId, clock, fence, rseq};
@@ -150,6 +151,12 @@ impl Cache {
         if let (Some(access), true) = (access, is_draining) {
             self.drain_idle(access, supply);
         }
+    }
+
+    /// Gives this thread a slab, and brings every slab into memory.
+    pub(crate) fn prefault(&self, access: Access, supply: &Supply<'_>) {
+        drop(self.table.lock_mine(access, supply));
+        self.table.iter().for_each(|entry| map::prefault_record(entry.slab));
     }
 
     /// The total capacity of all caches, in bytes. Reading it takes one load.

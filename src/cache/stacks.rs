@@ -20,6 +20,7 @@ use crate::size_class::SizeClass;
 use crate::sync::atomic::{AtomicU32, Ordering, compiler_fence};
 use crate::sync::race;
 use crate::sys::StackHeads;
+use crate::sys::message::{Misuse, fatal};
 use crate::units::Block;
 
 /// The most blocks of a class that one CPU may hold.
@@ -111,7 +112,7 @@ impl Stacks {
         Some(block)
     }
 
-    /// The portable path's push. It hands the block back if the stack is full.
+    /// The portable path's push. It hands the block back if the stack is full, or has it on top.
     ///
     /// # Safety
     /// As for [`Self::pop`].
@@ -119,7 +120,9 @@ impl Stacks {
     pub(super) unsafe fn push(&self, block: FreeBlock) -> Result<(), FreeBlock> {
         let class = block.class();
         let top = self.top(class).load(Ordering::Relaxed);
-        if top <= self.floor(class).load(Ordering::Relaxed) {
+        // SAFETY: the caller's promise, and a top always names a slot.
+        let is_on_top = || unsafe { self.slot(top as usize).read() } == block.block().address();
+        if top <= self.floor(class).load(Ordering::Relaxed) || is_on_top() {
             return Err(block);
         }
         // SAFETY: the caller's promise, and the slots from the floor up are this stack's.
@@ -199,6 +202,9 @@ impl Stack<'_> {
 
     #[inline]
     pub(super) fn push(&mut self, block: FreeBlock) -> Result<(), FreeBlock> {
+        if self.last_slots(self.len).first() == Some(&block.block().address()) {
+            fatal(Misuse::DoubleFree, block.block().address());
+        }
         let has_room = self.len < self.capacity && block.class() == self.class;
         if has_room && let Some(slot) = self.last_slots(self.len + 1).first_mut() {
             *slot = block.block().address();

@@ -13,7 +13,9 @@ use crate::units::{Block, Extent, PAGE};
 
 impl Heap {
     pub(crate) fn allocate(&self, layout: Layout) -> Option<Block> {
-        self.serve(layout.size(), self.supply(), |supply| self.try_allocate(layout, supply))
+        self.serve(layout.size().max(layout.align()), self.supply(), |supply| {
+            self.try_allocate(layout, supply)
+        })
     }
 
     /// Allocates the block that a longer one shrinks into. Shrinking is how a program makes room, so
@@ -35,7 +37,7 @@ impl Heap {
         let NewBlock { block, dirty_len } = if layout.size() < PAGE {
             NewBlock { block: self.allocate(layout)?, dirty_len: usable_size(layout) }
         } else {
-            self.serve(layout.size(), self.supply(), |supply| {
+            self.serve(layout.size().max(layout.align()), self.supply(), |supply| {
                 self.try_allocate_one(layout, supply)
             })?
         };
@@ -56,12 +58,13 @@ impl Heap {
         })
     }
 
+    /// Before the heap grows, idle caches are drained: their blocks may be all that splits free runs.
     #[inline]
     fn try_allocate_large(&self, layout: Layout, supply: &Supply<'_>) -> Option<NewBlock> {
-        if !supply.has_dirty_run(layout.size()) {
+        Supply { may_grow: false, ..*supply }.allocate_large(layout).or_else(|| {
             self.drain_idle_caches(supply);
-        }
-        supply.allocate_large(layout)
+            supply.allocate_large(layout)
+        })
     }
 
     /// One block straight from the arena.

@@ -4,11 +4,11 @@
 
 use super::state::Heap;
 use crate::arena::{Bins, Supply};
-use crate::pages::LEDGER;
+use crate::pages::{LEDGER, map};
 use crate::policy::{self, Budget, Epoch, GROWTH_STEP, Looping};
 use crate::settings::{Decay, Switch};
 use crate::size_class::SizeClass;
-use crate::units::SEGMENT;
+use crate::units::{SEGMENT, StripeId};
 
 impl Heap {
     #[inline]
@@ -39,6 +39,19 @@ impl Heap {
             );
         }
         self.mind_the_limit(grown, &supply);
+        if supply.prefaults() && !self.progress.has_prefaulted.replace(true) {
+            self.prefault(&supply);
+        }
+    }
+
+    /// Brings in the heap's own tables, this thread's cache, and the stripes that it may move to.
+    fn prefault(&self, supply: &Supply<'_>) {
+        map::prefault_record(self);
+        let stripes = 0..supply.settings.heap_count * StripeId::PER_ARENA;
+        stripes
+            .filter_map(|index| self.arenas.stripes.get_or_make(index))
+            .for_each(map::prefault_record);
+        self.access().inspect(|&access| self.cache.prefault(access, supply));
     }
 
     /// A block of `size` bytes has just been freed by a slow path.

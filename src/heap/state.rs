@@ -58,6 +58,7 @@ pub(super) struct Progress {
     /// The class whose bins were last swept.
     pub(super) swept_class: Relaxed<usize>,
     pub(super) epochs_since_drain: Relaxed<u8>,
+    pub(super) has_prefaulted: Relaxed<bool>,
 }
 
 impl Heap {
@@ -82,6 +83,7 @@ impl Heap {
                 looping: Relaxed::zero(),
                 swept_class: Relaxed::zero(),
                 epochs_since_drain: Relaxed::zero(),
+                has_prefaulted: Relaxed::zero(),
             },
             turn: Turn::new(),
             arenas: Arenas::new(),
@@ -105,6 +107,7 @@ impl Heap {
             stripe: self.migrations.stripe_for(cpu, settings),
             now: Epoch(self.signals.epoch.get()),
             hard_limit: self.settings.hard_limit(),
+            may_grow: true,
             may_discard: self.may_discard(),
             has_background_thread: self.signals.has_background_thread.get(),
         }

@@ -330,6 +330,18 @@ impl Drop for Regions {
     }
 }
 
+/// Brings the pages of the map that describe `range` into memory.
+pub(crate) fn prefault(range: Extent) {
+    range.each(HUGE_PAGE).for_each(|at| prefault_record(Segment::of(at).details().0));
+}
+
+/// Brings any of the heap's records into memory.
+pub(crate) fn prefault_record<T>(record: &T) {
+    let pages =
+        Extent::mapped_at(NonNull::from(record).cast(), size_of::<T>()).outer(memory::page_size());
+    memory::populate(pages.pointer(), pages.len());
+}
+
 /// Gives back the pages of the map that describe only `run`, which is in no list and no use.
 pub(super) fn forget_details(run: &OwnedRun) {
     let range = run.range().inner(HUGE_PAGE);

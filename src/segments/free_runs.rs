@@ -151,7 +151,7 @@ impl FreeRuns {
 
     /// A short run that has room for `len` bytes at a multiple of `align`.
     #[inline]
-    pub(crate) fn find(&self, len: usize, align: usize) -> Option<Extent> {
+    pub(super) fn find(&self, len: usize, align: usize) -> Option<Extent> {
         let mut lists = self.occupied & u128::MAX << list_of(len);
         while lists != 0 {
             let mut runs = self.list(lists.trailing_zeros() as usize).take(TRIES);

@@ -102,10 +102,6 @@ impl Segments {
         self.with_pool(node, |pool| pool.dirty.put(run));
     }
 
-    pub(crate) fn has_dirty(&self, node: Node, len: usize) -> bool {
-        self.with_pool(node, |pool| pool.dirty.find(len, SEGMENT).is_some())
-    }
-
     /// Takes at least `len` dirty bytes, and up to `most`. It makes no system call.
     pub(crate) fn take_dirty(
         &self,
@@ -129,7 +125,7 @@ impl Segments {
         if let Some(run) = self.with_pool(node, take) {
             return Some(run);
         }
-        is_plausible(len).then_some(())?;
+        is_plausible(len.max(align)).then_some(())?;
         // Mapping what the longest dirty run lacks lets the block reuse that memory.
         let longest = |pool: &Pool| {
             let start = pool.dirty.longest()?.start;

@@ -4,6 +4,7 @@
 //! that memory which is already there is used first.
 
 use super::free_runs::FreeRuns;
+use crate::pages::map::REGION;
 use crate::pages::{CleanRun, OwnedRun, Segment, Tag};
 use crate::policy::{self, Budget, Epoch};
 use crate::units::{Extent, HUGE_PAGE, SEGMENT, align_down, align_up};
@@ -75,7 +76,11 @@ impl Pool {
     /// `start` up to `end`. `None` if anything that is in use lies in the way.
     pub(super) fn missing_behind(&self, start: usize, end: usize) -> Option<Extent> {
         let rest = Extent { start: self.free_until(start, end), end };
-        let mut ours = rest.each(SEGMENT).filter(|&at| !is_unmapped(at)).peekable();
+        let known = rest.each(REGION).filter(|&start| Segment::find(start).is_some());
+        let segments = known.flat_map(|start| {
+            Extent { start, end: start.saturating_add(REGION) }.overlap(rest).each(SEGMENT)
+        });
+        let mut ours = segments.filter(|&at| !is_unmapped(at)).peekable();
         let missing = Extent { end: ours.peek().copied().unwrap_or(end), ..rest };
         (!missing.is_empty() && ours.all(|at| Segment::of(at).tag() == Tag::Free))
             .then_some(missing)

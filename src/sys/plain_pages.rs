@@ -9,6 +9,8 @@ pub(crate) const HAS_HUGE_PAGES: bool = false;
 
 pub(crate) fn advise(_start: NonNull<u8>, _len: usize, _backing: Backing) {}
 
+pub(crate) fn populate(_start: NonNull<u8>, _len: usize) {}
+
 pub(crate) unsafe fn split_huge_page(_page: NonNull<u8>) {}
 
 pub(crate) fn paging() -> Option<Paging> {

@@ -5,7 +5,7 @@ use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicBool, Ordering};
 
 use crate::sys::probe::{Call, fails};
-use crate::sys::unix::memory::{calls, map_raw, mapped, page_size};
+use crate::sys::unix::mapping::{calls, map_raw, mapped, page_size};
 use crate::sys::unix::{errno, keeping_errno};
 use crate::sys::{Backing, Extension, Paging};
 
@@ -70,6 +70,14 @@ pub(crate) fn advise(start: NonNull<u8>, len: usize, backing: Backing) {
         // SAFETY: neither advice changes what any memory holds.
         keeping_errno(|| unsafe { calls::madvise(start.as_ptr().cast(), len, advice) });
     }
+}
+
+/// Brings writable pages into memory, if the kernel is 5.14 or later.
+pub(crate) fn populate(start: NonNull<u8>, len: usize) {
+    // SAFETY: it changes nothing that any memory holds.
+    keeping_errno(|| unsafe {
+        calls::madvise(start.as_ptr().cast(), len, libc::MADV_POPULATE_WRITE)
+    });
 }
 
 /// Splits the huge page around `page` into small ones, so that they can be freed one by one.

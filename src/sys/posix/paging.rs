@@ -3,7 +3,7 @@
 use core::ptr::NonNull;
 
 pub(crate) use crate::sys::plain_pages::*;
-use crate::sys::unix::memory::map_raw;
+use crate::sys::unix::mapping::map_raw;
 use crate::sys::unix::{errno, keeping_errno};
 use crate::sys::{message, process};
 

@@ -2,30 +2,17 @@
 //!
 //! Every range given to these functions starts and ends on a multiple of [`page_size`].
 
-use core::num::NonZeroUsize;
 use core::ptr::{self, NonNull};
 
-#[cfg(not(all(feature = "override", target_os = "linux")))]
-pub(in crate::sys) use libc as calls;
-use once_cell::race::OnceNonZeroUsize;
-
+pub(crate) use super::mapping::page_size;
+use super::mapping::{calls, mapped};
 use super::{keeping_errno, os};
-#[cfg(all(feature = "override", target_os = "linux"))]
-pub(in crate::sys) use crate::sys::as_malloc::unwrapped as calls;
 use crate::sys::probe::{Call, fails};
 use crate::sys::{Backing, Purpose};
 pub(crate) use os::paging::*;
 
 /// Whether [`unmap`] frees the addresses of part of a mapping at once.
 pub(crate) const UNMAPS_PARTS: bool = true;
-
-/// The system's page size: a power of two, from 4 to 64 KiB.
-#[inline]
-pub(crate) fn page_size() -> usize {
-    static KNOWN: OnceNonZeroUsize = OnceNonZeroUsize::new();
-    const LEAST: NonZeroUsize = NonZeroUsize::new(4 << 10).unwrap();
-    KNOWN.get_or_init(|| NonZeroUsize::new(keeping_errno(os::page_size)).unwrap_or(LEAST)).get()
-}
 
 /// Maps `len` bytes of zeroes at a multiple of `align`, a power of two, backed by small pages.
 pub(crate) fn map(len: usize, align: usize, purpose: Purpose) -> Option<NonNull<u8>> {
@@ -64,21 +51,6 @@ fn map_anywhere(hint: usize, len: usize, purpose: Purpose) -> Option<NonNull<u8>
     mapped(keeping_errno(|| unsafe { calls::mmap(hint, len, access, flags, -1, 0) }))
 }
 
-/// Private, writable zeroes.
-///
-/// # Safety
-/// With `MAP_FIXED`, the range is the caller's and nobody needs what it holds.
-pub(in crate::sys) unsafe fn map_raw(
-    at: *mut u8,
-    len: usize,
-    flags: libc::c_int,
-) -> Option<NonNull<u8>> {
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANON | flags;
-    let access = libc::PROT_READ | libc::PROT_WRITE;
-    // SAFETY: the caller's promise.
-    mapped(keeping_errno(|| unsafe { calls::mmap(at.cast(), len, access, flags, -1, 0) }))
-}
-
 fn map_and_trim(len: usize, align: usize, purpose: Purpose) -> Option<NonNull<u8>> {
     let slack = align - page_size();
     let wide = map_anywhere(0, len.checked_add(slack)?, purpose)?;
@@ -90,10 +62,6 @@ fn map_and_trim(len: usize, align: usize, purpose: Purpose) -> Option<NonNull<u8
         unmap(start.add(len), slack - before);
         Some(start)
     }
-}
-
-pub(in crate::sys) fn mapped(result: *mut libc::c_void) -> Option<NonNull<u8>> {
-    NonNull::new(result.cast()).filter(|_| result != libc::MAP_FAILED)
 }
 
 /// Gives up a range, which may be part of a mapping. On `false` it is still mapped.

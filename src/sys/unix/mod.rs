@@ -4,6 +4,7 @@ pub(crate) mod clock;
 pub(crate) mod cpu;
 pub(crate) mod exit;
 pub(crate) mod library;
+pub(in crate::sys) mod mapping;
 pub(crate) mod memory;
 pub(crate) mod process;
 pub(crate) mod system_heap;

@@ -145,8 +145,8 @@ pub(crate) unsafe fn pop(stack: usize) -> usize {
     unsafe { arch::pop(pass(), stack) }
 }
 
-/// Pushes onto a stack of the current CPU. `false` if it is full or closed, there is none, or the
-/// sequence was aborted.
+/// Pushes onto a stack of the current CPU. `false` if it is full or closed, there is none, `value`
+/// is on top already, or the sequence was aborted.
 ///
 /// # Safety
 /// `stack < StackHeads::COUNT`, and `value` is not zero.

@@ -153,6 +153,8 @@ pub(super) unsafe fn push(pass: Pass, stack: usize, value: usize) -> bool {
                 "mov {top:e}, [{scratch} + {stack} * 4]",
                 "cmp {top:e}, [{scratch} + {stack} * 4 + {FLOORS}]",
                 "jbe {refused}",
+                "cmp {value}, [{scratch} + {top} * 8 + {SLOTS}]",
+                "je {refused}",
                 "dec {top:e}",
                 "mov [{scratch} + {top} * 8 + {SLOTS}], {value}",
                 "mov [{scratch} + {stack} * 4], {top:e}",
