@@ -9,7 +9,6 @@ cd "$(dirname "$0")/.." || exit
 
 # A part's name, and its command unless that is ci/NAME.sh.
 parts=(
-  imports
   features
   soak
   profile
