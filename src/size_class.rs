@@ -4,7 +4,8 @@
 //! |---|---|
 //! | to 512 B | 8 B, and then every 16 B |
 //! | to 1 KiB | eight for the doubling |
-//! | to 256 KiB | eight for each doubling, each one cache line longer than a round figure |
+//! | to 8 KiB | eight for each doubling, each one cache line longer than a round figure |
+//! | to 256 KiB | the same, but four for each doubling |
 //!
 //! The extra line puts neighbouring blocks in different sets of the processor's cache, which
 //! matters to a program that walks equal arrays in lockstep. Such blocks are aligned only to a
@@ -22,6 +23,8 @@ pub(crate) const WORD: usize = 8;
 pub(crate) const GRAIN: usize = 16;
 /// The classes from here up have the extra line, or are aligned ones.
 const PADDED_FROM: usize = 1 << 10;
+/// The spans are long from here, so the free slots of more classes would cost more than the rounding.
+const FEWER_FROM: usize = 8 << 10;
 const LARGEST: usize = (256 << 10) + CACHE_LINE;
 /// Sizes up to this are looked up in steps of a word, and larger ones in steps of a cache line.
 const FINE_LIMIT: usize = PADDED_FROM - PADDED_FROM / 2 / CLASSES_PER_DOUBLING;
@@ -39,7 +42,9 @@ const fn next_size(size: usize) -> usize {
         return size + CACHE_LINE;
     }
     let round = if size < PADDED_FROM { size } else { size - CACHE_LINE };
-    let next = round + (1 << round.ilog2()) / CLASSES_PER_DOUBLING;
+    let steps =
+        if round < FEWER_FROM { CLASSES_PER_DOUBLING } else { CLASSES_PER_DOUBLING.div_ceil(2) };
+    let next = round + (1 << round.ilog2()) / steps;
     let has_aligned_class = next <= SEGMENT && next >> next.trailing_zeros() <= 3;
     if next < PADDED_FROM || has_aligned_class { next } else { next + CACHE_LINE }
 }

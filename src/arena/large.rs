@@ -56,11 +56,11 @@ impl Supply<'_> {
     /// they hold zeroes, or `None` if the hard limit refuses them.
     #[inline]
     fn commit(&self, bytes: Extent, run_end: usize, density: Density) -> Option<usize> {
-        let zero_from = dirty::end_of(bytes.outer(SEGMENT)).clamp(bytes.start, bytes.end);
+        let clean_from = dirty::end_of(bytes.outer(SEGMENT));
         if dirty::commit(bytes, self.hard_limit)? != 0 {
-            self.offer_huge_pages(Extent { start: zero_from, ..bytes }, run_end, density);
+            self.offer_huge_pages(Extent { start: clean_from, ..bytes }, run_end, density);
         }
-        Some(zero_from)
+        Some(clean_from.clamp(bytes.start, bytes.end))
     }
 
     /// # Safety

@@ -5,7 +5,7 @@
 use super::nodes::NODES;
 use super::stripe::{Runs, Stripe, Use};
 use super::supply::Supply;
-use crate::pages::{OwnedRun, map};
+use crate::pages::{OwnedRun, map, prefault};
 use crate::policy::{Density, SPARE_FOR_LARGE_BLOCKS, SPARE_FOR_SPANS, SPARE_REFILL};
 use crate::segments::{FreeRuns, NewPages};
 use crate::units::{Extent, SEGMENT, StripeId};
@@ -25,7 +25,8 @@ impl Supply<'_> {
             return Some(run);
         }
         let most = if let Use::Span = usage { len.max(SPARE_REFILL) } else { len };
-        let mut run = self.arenas.segments.take_dirty(self.node(), len, most, align)?;
+        let mut run =
+            self.arenas.segments.take_dirty(self.node(), len..=most, align, self.may_discard)?;
         if run.range().len() > len {
             self.keep_spare(self.stripe, usage, run.split_off(run.range().start + len), |_| {});
         }
@@ -37,12 +38,12 @@ impl Supply<'_> {
     pub(super) fn take_new_run(&self, len: usize, align: usize) -> Option<OwnedRun> {
         self.neighbours_in(&self.arenas.hints.has_spare).for_each(|id| self.pass_on_spare(id));
         let (segments, node) = (&self.arenas.segments, self.node());
-        if let Some(run) = segments.take_dirty(node, len, len, align) {
+        if let Some(run) = segments.take_dirty(node, len..=len, align, self.may_discard) {
             return Some(run);
         }
         let run = self.may_grow.then(|| segments.take_clean(node, len, align))??;
         if self.prefaults() {
-            map::prefault(run.range());
+            prefault::records_of(run.range());
         }
         Some(run)
     }

@@ -20,7 +20,7 @@ use table::{FEW, Table};
 
 use crate::dimensions::OPENING_TRIES;
 use crate::free_block::FreeBlock;
-use crate::pages::map;
+use crate::pages::prefault;
 use crate::size_class::SizeClass;
 use crate::sync::{ForkStep, HasLocks};
 use crate::sys::{CpuId, clock, fence, rseq};
@@ -156,7 +156,8 @@ impl Cache {
     /// Gives this thread a slab, and brings every slab into memory.
     pub(crate) fn prefault(&self, access: Access, supply: &Supply<'_>) {
         drop(self.table.lock_mine(access, supply));
-        self.table.iter().for_each(|entry| map::prefault_record(entry.slab));
+        prefault::record(&lease::LEASES);
+        self.table.iter().for_each(|entry| prefault::record(entry.slab));
     }
 
     /// The total capacity of all caches, in bytes. Reading it takes one load.

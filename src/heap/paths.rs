@@ -48,34 +48,37 @@ impl Heap {
 
     #[inline]
     fn try_allocate(&self, layout: Layout, supply: &Supply<'_>) -> Option<Block> {
-        let Some(class) = SizeClass::of(layout) else {
-            return Some(self.try_allocate_large(layout, supply)?.block);
-        };
-        let cached = self.access().and_then(|access| self.cache.refill(class, access, supply));
-        cached.or_else(|| {
-            self.drain_idle_caches(supply);
-            Some(supply.allocate_slot(class)?.block)
-        })
+        let class = SizeClass::of(layout);
+        let cached = class
+            .zip(self.access())
+            .and_then(|(class, access)| self.cache.refill(class, access, supply));
+        cached.or_else(|| Some(self.allocate_from_arena(layout, class, supply)?.block))
+    }
+
+    /// One block, which does not pass through the cache on its way out.
+    fn try_allocate_one(&self, layout: Layout, supply: &Supply<'_>) -> Option<NewBlock> {
+        let class = SizeClass::of(layout);
+        if let Some((class, access)) = class.zip(self.access()) {
+            self.cache.note_miss(class, access, supply);
+        }
+        self.allocate_from_arena(layout, class, supply)
     }
 
     /// Before the heap grows, idle caches are drained: their blocks may be all that splits free runs.
-    #[inline]
-    fn try_allocate_large(&self, layout: Layout, supply: &Supply<'_>) -> Option<NewBlock> {
-        Supply { may_grow: false, ..*supply }.allocate_large(layout).or_else(|| {
-            self.drain_idle_caches(supply);
-            supply.allocate_large(layout)
-        })
-    }
-
-    /// One block straight from the arena.
-    fn try_allocate_one(&self, layout: Layout, supply: &Supply<'_>) -> Option<NewBlock> {
-        let Some(class) = SizeClass::of(layout) else {
-            return self.try_allocate_large(layout, supply);
+    fn allocate_from_arena(
+        &self,
+        layout: Layout,
+        class: Option<SizeClass>,
+        supply: &Supply<'_>,
+    ) -> Option<NewBlock> {
+        let attempt = |supply: &Supply<'_>| match class {
+            Some(class) => supply.allocate_slot(class),
+            None => supply.allocate_large(layout),
         };
-        if let Some(access) = self.access() {
-            self.cache.note_miss(class, access, supply);
-        }
-        supply.allocate_slot(class)
+        attempt(&Supply { may_grow: false, ..*supply }).or_else(|| {
+            self.drain_idle_caches(supply);
+            attempt(supply)
+        })
     }
 
     /// Resizes a large block of `old_size` bytes to fit `layout`, which has no class. On `None` the

@@ -4,7 +4,7 @@
 
 use super::state::Heap;
 use crate::arena::{Bins, Supply};
-use crate::pages::{LEDGER, map};
+use crate::pages::{LEDGER, prefault};
 use crate::policy::{self, Budget, Epoch, GROWTH_STEP, Looping};
 use crate::settings::{Decay, Switch};
 use crate::size_class::SizeClass;
@@ -46,11 +46,12 @@ impl Heap {
 
     /// Brings in the heap's own tables, this thread's cache, and the stripes that it may move to.
     fn prefault(&self, supply: &Supply<'_>) {
-        map::prefault_record(self);
+        prefault::record(self);
+        prefault::first_spans();
         let stripes = 0..supply.settings.heap_count * StripeId::PER_ARENA;
         stripes
             .filter_map(|index| self.arenas.stripes.get_or_make(index))
-            .for_each(map::prefault_record);
+            .for_each(prefault::record);
         self.access().inspect(|&access| self.cache.prefault(access, supply));
     }
 

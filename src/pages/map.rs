@@ -51,7 +51,7 @@ unsafe impl Zeroed for Region {}
 
 /// The part of a region's record that describes 2 MiB, and is given back when they are unmapped.
 #[repr(C, align(4096))]
-struct Details {
+pub(super) struct Details {
     records: [Record; HUGE_PAGE / SEGMENT],
     /// The bitmaps past their first line, with the second lines of all together, and so on. Only
     /// the smallest classes need many, so most of these pages are never touched.
@@ -178,7 +178,7 @@ impl Segment {
     }
 
     #[inline]
-    fn details(self) -> (&'static Details, usize) {
+    pub(super) fn details(self) -> (&'static Details, usize) {
         const PER_DETAILS: usize = HUGE_PAGE / SEGMENT;
         (&self.region.details[self.index % SEGMENTS / PER_DETAILS], self.index % PER_DETAILS)
     }
@@ -330,18 +330,6 @@ impl Drop for Regions {
     }
 }
 
-/// Brings the pages of the map that describe `range` into memory.
-pub(crate) fn prefault(range: Extent) {
-    range.each(HUGE_PAGE).for_each(|at| prefault_record(Segment::of(at).details().0));
-}
-
-/// Brings any of the heap's records into memory.
-pub(crate) fn prefault_record<T>(record: &T) {
-    let pages =
-        Extent::mapped_at(NonNull::from(record).cast(), size_of::<T>()).outer(memory::page_size());
-    memory::populate(pages.pointer(), pages.len());
-}
-
 /// Gives back the pages of the map that describe only `run`, which is in no list and no use.
 pub(super) fn forget_details(run: &OwnedRun) {
     let range = run.range().inner(HUGE_PAGE);
@@ -360,7 +348,6 @@ pub(super) fn forget_details(run: &OwnedRun) {
 }
 
 /// The start of each region that has a record.
-#[allow(dead_code, reason = "the checker asks")]
 pub(crate) fn regions() -> impl Iterator<Item = usize> {
     // SAFETY: a link is null, or points to a record, which is never unmapped. Acquire: as in
     // `Segment::find`.

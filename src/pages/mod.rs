@@ -8,6 +8,7 @@ mod large;
 pub(crate) mod map;
 #[cfg(feature = "heaps")]
 pub(crate) mod members;
+pub(crate) mod prefault;
 mod run;
 #[cfg_attr(not(all(feature = "override", target_os = "linux")), path = "no_slot_table.rs")]
 pub(crate) mod slot_table;

@@ -8,3 +8,7 @@ pub(crate) fn begin_at(_base: usize) {}
 
 #[inline]
 pub(super) fn set(_span: Extent, _class: Option<SizeClass>) {}
+
+pub(super) fn entries(_range: Extent) -> &'static [u64] {
+    &[]
+}

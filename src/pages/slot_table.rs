@@ -46,6 +46,11 @@ fn entry(address: usize) -> Option<&'static AtomicU64> {
     TABLE.entries.get(address.wrapping_sub(TABLE.base.get()) / SEGMENT)
 }
 
+pub(super) fn entries(range: Extent) -> &'static [AtomicU64] {
+    let index = |address: usize| (address.wrapping_sub(TABLE.base.get()) / SEGMENT).min(LEN);
+    TABLE.entries.get(index(range.start)..index(range.end)).unwrap_or_default()
+}
+
 /// Records that there is a span of this class, or none any more.
 pub(super) fn set(span: Extent, class: Option<SizeClass>) {
     let value = class.map_or(0, |class| {

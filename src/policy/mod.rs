@@ -245,17 +245,18 @@ pub(crate) enum PageSize {
     ByEvidence,
 }
 
-/// Decides for a new run of `len` bytes, in a heap that had `committed` bytes before it and has ever
+/// Decides for a new run of `len` bytes, in a heap that had this `usage` before it and has ever
 /// had `dense` bytes in dense runs.
-pub(crate) fn page_size(density: Density, len: usize, committed: usize, dense: usize) -> PageSize {
+pub(crate) fn page_size(density: Density, len: usize, usage: Usage, dense: usize) -> PageSize {
     /// Such a heap counts no faults, so that a small process makes no system call that glibc's
     /// `malloc` does not. It has little to lose, so a few dense spans speak for all of it.
     const SMALL_HEAP: usize = 16 * MIB;
+    let committed = usage.committed;
     if committed < MIB {
         PageSize::Small
     } else if density == Density::Dense || committed + len <= SMALL_HEAP && dense >= 256 * KIB {
         PageSize::Huge
-    } else if committed >= SMALL_HEAP && len <= committed / 2 {
+    } else if usage.in_use() >= SMALL_HEAP && len <= committed / 2 {
         // If the run turns out sparse after all, it adds at most half to the heap.
         PageSize::ByEvidence
     } else {

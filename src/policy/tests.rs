@@ -108,9 +108,9 @@ fn headroom_makes_the_moves_of_a_growing_block_few() {
 #[test]
 fn shape_decides_first_and_evidence_only_for_a_block_that_is_small_beside_the_heap() {
     let unknown =
-        |len, committed, dense| page_size(Density::Unknown, len * MIB, committed * MIB, dense);
+        |len, committed, dense| page_size(Density::Unknown, len * MIB, usage(committed, 0), dense);
     assert_eq!(
-        [0, MIB].map(|it| page_size(Density::Dense, SEGMENT, it, 0)),
+        [0, 1].map(|it| page_size(Density::Dense, SEGMENT, usage(it, 0), 0)),
         [PageSize::Small, PageSize::Huge]
     );
     assert_eq!(

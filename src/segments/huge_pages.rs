@@ -2,7 +2,7 @@
 
 use super::{Node, Segments};
 use crate::pages::{LEDGER, OwnedRun, backing, dirty, map};
-use crate::policy::{self, Density, EVIDENCE_PERIOD, Epoch, Evidence, PageSize, Totals};
+use crate::policy::{self, Density, EVIDENCE_PERIOD, Epoch, Evidence, PageSize, Totals, Usage};
 use crate::settings::Switch;
 use crate::sys::{Backing, memory};
 use crate::units::{Extent, HUGE_PAGE, SEGMENT, align_up};
@@ -52,7 +52,8 @@ impl Segments {
         // The program has had no chance to write to the new pages.
         let pending = dirty::count(new.range.outer(memory::page_size()));
         let committed = LEDGER.committed.get().saturating_sub(pending);
-        let size = policy::page_size(new.density, new.range.len(), committed, self.dense.get());
+        let usage = Usage { committed, free: self.free(), limit: usize::MAX };
+        let size = policy::page_size(new.density, new.range.len(), usage, self.dense.get());
         if new.setting == Switch::On || size == PageSize::Huge {
             self.use_huge_pages(node, candidates, new);
         } else if size == PageSize::ByEvidence && self.is_written_densely(committed, pending) {

@@ -11,6 +11,8 @@ mod pool;
 mod release;
 mod space;
 
+use core::ops::RangeInclusive;
+
 use crossbeam_utils::CachePadded;
 pub(crate) use free_runs::FreeRuns;
 pub(crate) use huge_pages::NewPages;
@@ -102,16 +104,24 @@ impl Segments {
         self.with_pool(node, |pool| pool.dirty.put(run));
     }
 
-    /// Takes at least `len` dirty bytes, and up to `most`. It makes no system call.
+    /// Takes as many dirty bytes as `len` allows. It makes no system call. If it `fills_gaps`, it
+    /// returns `None` where a clean gap is the better choice.
     pub(crate) fn take_dirty(
         &self,
         node: Node,
-        len: usize,
-        most: usize,
+        len: RangeInclusive<usize>,
         align: usize,
+        fills_gaps: bool,
     ) -> Option<OwnedRun> {
-        (self.free() >= len)
-            .then(|| self.with_pool(node, |pool| pool.take_dirty(len, most, align)))?
+        let (least, most) = len.into_inner();
+        (self.free() >= least).then_some(())?;
+        self.with_pool(node, |pool| {
+            if fills_gaps && pool.prefers_gap(least, align) {
+                None
+            } else {
+                pool.dirty.take(least, most, align)
+            }
+        })
     }
 
     /// Takes `len` bytes that include clean pages, and maps more if it must.

@@ -23,11 +23,10 @@ impl Pool {
         Self { dirty: FreeRuns::new(), clean: FreeRuns::new() }
     }
 
-    /// Takes at least `len` dirty bytes and up to `most`, unless a clean gap should be filled first.
-    pub(super) fn take_dirty(&mut self, len: usize, most: usize, align: usize) -> Option<OwnedRun> {
+    /// Whether a request should take a clean gap, although a dirty run would do.
+    pub(super) fn prefers_gap(&self, len: usize, align: usize) -> bool {
         let gap = || self.clean.find(len, align).map(Extent::len);
-        let is_spared = policy::spares_dirty_run(self.dirty.find(len, align)?.len(), gap);
-        (!is_spared).then(|| self.dirty.take(len, most, align))?
+        self.dirty.find(len, align).is_some_and(|run| policy::spares_dirty_run(run.len(), gap))
     }
 
     /// Takes segments that include clean ones. It starts in a dirty run that is too short by itself

@@ -159,5 +159,5 @@ pub(crate) struct StackHeads {
 }
 
 impl StackHeads {
-    pub(crate) const COUNT: usize = 120;
+    pub(crate) const COUNT: usize = 104;
 }
