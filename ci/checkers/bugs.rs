@@ -6,6 +6,13 @@ use std::hint::black_box;
 #[global_allocator]
 static ALLOC: coreheap::CoreHeap = coreheap::CoreHeap;
 
+unsafe extern "C" {
+    fn calloc(count: usize, size: usize) -> *mut u8;
+    #[link_name = "realloc"]
+    fn realloc_in_c(block: *mut u8, size: usize) -> *mut u8;
+    fn free(block: *mut u8);
+}
+
 fn main() {
     let layout = |size| Layout::from_size_align(size, 1).unwrap();
     let mistake = std::env::args().nth(1).unwrap();
@@ -20,6 +27,7 @@ fn main() {
             "leak" => (0..1000).for_each(|_| _ = black_box(alloc(layout(100)))),
             _ => {}
         }
+        free(black_box(realloc_in_c(black_box(calloc(1, 5)), 300)));
         dealloc(black_box(block), layout(37));
         if mistake == "use-after-free" {
             black_box(black_box(block).read_volatile());
