@@ -6,6 +6,7 @@ mod stats_support;
 
 use std::collections::VecDeque;
 use std::hint::black_box;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 
 use coreheap::{committed, is_under_pressure, settings, stats};
@@ -25,23 +26,25 @@ enum Victim {
 }
 
 /// Puts six times `room` through a cache, in values that drift from 400 to 6,000 bytes. Returns the
-/// least that it held once it had been full.
+/// least that all caches together held under pressure.
 fn run_cache(victim: Victim, room: usize, seed: u64) -> usize {
+    static HELD: AtomicUsize = AtomicUsize::new(0);
     let mut random = fastrand::Rng::with_seed(seed);
     let mut values = VecDeque::<Vec<u8>>::with_capacity(room / 400);
-    let (mut passed, mut held, mut least) = (0, 0, usize::MAX);
+    let (mut passed, mut least) = (0, usize::MAX);
     while passed < 6 * room {
         let typical = 400 + passed / (6 * room / 5600);
         let value = vec![1; random.usize(typical * 7 / 8..typical * 9 / 8)];
-        (passed, held) = (passed + value.len(), held + value.len());
+        passed += value.len();
+        HELD.fetch_add(value.len(), Relaxed);
         values.push_back(value);
         while is_under_pressure() && !values.is_empty() {
             let index = if let Victim::Any = victim { random.usize(..values.len()) } else { 0 };
-            held -= values.swap_remove_front(index).unwrap().len();
-            least = least.min(held);
+            let len = values.swap_remove_front(index).unwrap().len();
+            least = least.min(HELD.fetch_sub(len, Relaxed) - len);
         }
     }
-    assert_ne!(least, usize::MAX, "there was never any pressure");
+    HELD.fetch_sub(values.into_iter().map(|value| value.len()).sum(), Relaxed);
     least
 }
 
@@ -51,11 +54,11 @@ fn a_cache_survives(victim: Victim, workers: usize) {
         let least: usize = thread::scope(|scope| {
             let start = |seed| scope.spawn(move || run_cache(victim, SOFT_LIMIT / workers, seed));
             let threads: Vec<_> = (0..workers as u64).map(start).collect();
-            threads.into_iter().map(|thread| thread.join().unwrap()).sum()
+            threads.into_iter().map(|thread| thread.join().unwrap()).min().unwrap()
         });
         eprintln!("{victim:?}, {workers} workers: at least {} MiB", least / MIB);
         assert_eq!(stats().refused, 0);
-        assert!(least >= SOFT_LIMIT / 4);
+        assert!((SOFT_LIMIT / 4..SOFT_LIMIT).contains(&least));
         assert!(!is_under_pressure(), "the cache is gone");
     });
     print!("{stderr}");

@@ -366,3 +366,17 @@ fn a_program_that_is_started_adds_its_id_to_the_name_and_one_that_takes_over_doe
     });
     assert!(names.len() == 2 && names[0] == "heap", "{names:?}");
 }
+
+#[test]
+fn the_first_refusal_by_the_hard_limit_writes_a_profile() {
+    let (names, stderr) = files_of("heap.%n", ("COREHEAP_HARD_LIMIT", "64M"), || {
+        let _held = site(40 * MIB);
+        for _ in 0..2 {
+            assert!(Vec::<u8>::new().try_reserve(black_box(40 * MIB)).is_err());
+        }
+        let first = unpacked(&fs::read(directory().join("heap.1")).unwrap()).unwrap();
+        assert!(first.contains("site"));
+    });
+    assert_eq!(names, ["heap.1", "heap.2"]);
+    assert_eq!(stderr.lines().count(), 1, "{stderr}");
+}

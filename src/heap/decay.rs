@@ -15,6 +15,12 @@ impl Heap {
         Some(Epoch::length_ms(ms))
     }
 
+    /// When this epoch began. It is a clock that costs one load, and stands still without decay.
+    #[inline]
+    pub(crate) fn epoch_began_ms(&self) -> u32 {
+        self.signals.epoch_began_ms.get()
+    }
+
     /// Returns whether a background thread has been requested, and clears the request. If none is
     /// started, the heap requests it again later.
     #[inline]

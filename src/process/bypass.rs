@@ -8,8 +8,8 @@ use core::ptr;
 use crate::pages;
 use crate::settings::Switch;
 use crate::sync::{Once, Relaxed};
-use crate::sys::message;
 use crate::sys::system_heap::{self, SystemHeap};
+use crate::sys::{message, probe};
 
 static SYSTEM: Once<SystemHeap> = Once::new();
 /// It is set before `SYSTEM` is, so a thread that has one of the system's blocks sees it.
@@ -18,7 +18,7 @@ static IS_ON: Relaxed<bool> = Relaxed::zero();
 /// For set-up. Returns whether the heap is bypassed.
 pub(super) fn set_up(asked: Switch) -> bool {
     // The white-box tests put the heap itself under a checker.
-    let is_checked = !cfg!(whitebox) && system_heap::greet_checker();
+    let is_checked = !probe::IS_UNDER_TEST && system_heap::greet_checker();
     if asked == Switch::Off || asked == Switch::Auto && !is_checked {
         return false;
     }

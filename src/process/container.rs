@@ -9,13 +9,15 @@ use crate::sys::clock;
 
 /// A reading takes some tens of microseconds, and there is at most one in this time.
 const PERIOD_MS: u32 = 1000;
-/// The clock is read each time that the heap's size has moved by this much.
+/// The clock is read once in each epoch, and each time that the heap's size has moved by this much.
 const STEP: usize = 1 << 20;
 /// A smaller heap is no danger to its container. So a small program in a strict sandbox makes no
 /// system call that it would not make with libc's `malloc`.
 const SMALLEST_HEAP: usize = 16 << 20;
 
-/// The heap's size when the clock was last read, and the time of the last reading. Both are hints.
+/// The epoch and the heap's size when the clock was last read, and the time of the last reading.
+/// All are hints.
+static EPOCH_SEEN: Relaxed<u32> = Relaxed::zero();
 static SIZE_SEEN: Relaxed<usize> = Relaxed::zero();
 static READ_MS: Relaxed<u32> = Relaxed::zero();
 
@@ -27,16 +29,14 @@ pub(super) fn begin() {
 /// For the end of a slow path that allocates. The caller holds no lock.
 #[inline]
 pub(super) fn follow_if_due() {
-    let size = HEAP.committed();
-    if size >= SMALLEST_HEAP && size.abs_diff(SIZE_SEEN.get()) >= STEP {
+    let (epoch, size) = (HEAP.epoch_began_ms(), HEAP.committed());
+    if size >= SMALLEST_HEAP
+        && (epoch != EPOCH_SEEN.get() || size.abs_diff(SIZE_SEEN.get()) >= STEP)
+    {
+        EPOCH_SEEN.set(epoch);
         SIZE_SEEN.set(size);
         follow();
     }
-}
-
-/// Has the next slow path look at the clock, even in a heap whose size is steady.
-pub(super) fn remind() {
-    SIZE_SEEN.set_if_changed(0);
 }
 
 /// Reads the limit, unless that was done a moment ago.

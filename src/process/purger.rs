@@ -6,7 +6,7 @@
 //! And it exists only while it has the main thread's privileges, so that it never keeps any that
 //! the program has given up.
 
-use super::{HEAP, container, dismissal};
+use super::{HEAP, dismissal};
 use crate::settings::Switch;
 use crate::sync::{FORK_PASS, Relaxed};
 use crate::sys::thread;
@@ -100,7 +100,6 @@ fn tick_while_needed() -> Option<InTheWay> {
         since_check_ms += sleep_ms;
         if since_check_ms >= LONGEST_SLEEP_MS {
             since_check_ms = 0;
-            container::remind();
             if !thread::is_like_main() {
                 return Some(InTheWay);
             }

@@ -19,7 +19,7 @@ pub struct ArenaStats {
     pub cpu_ids: Range<usize>,
     /// Bytes in its blocks that are live or in some CPU's cache. At most `committed`.
     pub used: usize,
-    /// Bytes in its pages that have not gone back to the system.
+    /// Bytes in the pages that its blocks keep in use. Whole free runs belong to no arena.
     pub committed: usize,
     /// How many of its blocks have come back from a CPU of another arena.
     pub came_home: usize,

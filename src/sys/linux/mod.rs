@@ -70,7 +70,7 @@ pub(super) fn current_cpu() -> Option<u32> {
 /// How many CPUs the machine can have, where `sysconf` is not to be trusted with that.
 pub(super) fn possible_cpus() -> Option<usize> {
     // musl counts only those that this thread may run on. The white-box tests fake `sysconf`.
-    cfg!(all(target_env = "musl", not(whitebox))).then(procfs::possible_cpus)?
+    (cfg!(target_env = "musl") && !super::probe::IS_UNDER_TEST).then(procfs::possible_cpus)?
 }
 
 pub(super) fn sleep_ms(ms: u32) {

@@ -17,6 +17,9 @@ pub(crate) use {
     traffic::{note_failed_try, note_lock, note_write},
 };
 
+/// Whether this is the build whose system the white-box tests fake.
+pub(crate) const IS_UNDER_TEST: bool = cfg!(whitebox);
+
 /// A request to the system that can be made to fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Call {
