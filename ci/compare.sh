@@ -14,6 +14,7 @@ if [[ ${1:-} == peers ]]; then
   cd benches/compare
   cargo run -- --rounds 1 --scale 0.01 --out target/smoke --workloads synthetic,preloaded,loops
   cargo run -- --generated 5 --out target/smoke
+  cargo run --release --no-default-features --features heaps --bin heaps
   exit
 fi
 
@@ -23,7 +24,7 @@ cargo test --bench criterion
 cd benches/compare
 packages=(-p compare -p workloads)
 cargo fmt "${packages[@]}" --check
-cargo clippy "${packages[@]}" --all-targets --features applications,held-out,coreheap,dlmalloc,glibc,scaling \
+cargo clippy "${packages[@]}" --all-targets --features applications,held-out,coreheap-scoped,dlmalloc,glibc,scaling \
   -- -D warnings
 cargo test -p compare -p workloads
 # Unoptimised, the libraries build several times faster.

@@ -3,4 +3,4 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-cargo test --test heap -- --ignored --test-threads 2 soak::
+cargo test --features heaps --test heap -- --ignored --test-threads 2 soak::

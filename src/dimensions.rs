@@ -49,6 +49,11 @@ pub(crate) const PRIVATE_ARENAS_IN_GROUP: usize = usize::BITS as usize;
 /// Threads in scopes beyond this many have no stash, and take their arena's lock for each call.
 #[cfg(feature = "heaps")]
 pub(crate) const MOST_STASHES: usize = 4096;
+/// The most private arenas that have a front at one time, and how many calls earn one.
+#[cfg(feature = "heaps")]
+pub(crate) const MOST_FRONTS: usize = 128;
+#[cfg(feature = "heaps")]
+pub(crate) const CALLS_WORTH_A_FRONT: u8 = 32;
 /// The most blocks in one stack of a stash. It is no power of two, for the reason of [`STACK_GAP`].
 #[cfg(feature = "heaps")]
 pub(crate) const MOST_STASHED: usize = 248;

@@ -23,6 +23,8 @@ pub(crate) const LEASE_CHOICES: usize = 2;
 pub(crate) const MOST_PRIVATE_ARENAS: usize = 4;
 pub(crate) const PRIVATE_ARENAS_IN_GROUP: usize = 2;
 pub(crate) const MOST_STASHES: usize = 2;
+pub(crate) const MOST_FRONTS: usize = 2;
+pub(crate) const CALLS_WORTH_A_FRONT: u8 = 2;
 pub(crate) const MOST_STASHED: usize = 4;
 
 pub(crate) const SPIN_ROUNDS: u32 = 0;

@@ -32,7 +32,9 @@ extern "C" fn coreheap_heap_new() -> Handle {
 unsafe extern "C" fn coreheap_heap_malloc(handle: Handle, size: usize) -> *mut u8 {
     // SAFETY: the caller's promise.
     let Some(heap) = (unsafe { borrow(handle) }) else { return fail(libc::EINVAL) };
-    let pointer = or_no_memory(plain_layout(size.max(1)), |it| Route::Budgeted(heap.0).alloc(it));
+    let pointer = or_no_memory(plain_layout(size.max(1)), |layout| {
+        Route::from_handle(heap.0, move |route| route.alloc(layout))
+    });
     if !pointer.is_null() {
         // SAFETY: the block is new. An earlier one may have left its mark there.
         unsafe { misuse::unmark(Block::from_ptr(pointer)) };

@@ -103,7 +103,7 @@ impl Heap {
         if are_caches_due {
             self.cache.make_due();
             #[cfg(feature = "heaps")]
-            self.arenas.privates.release_stashes();
+            supply.drain_stashes();
         }
         self.cache.drain_due(&supply);
         supply.gather_spare_runs();

@@ -113,6 +113,18 @@ impl Heap {
         self.after_freeing(0);
     }
 
+    /// # Safety
+    /// The caller has a handle of the arena, and gives it up.
+    #[inline]
+    pub(crate) unsafe fn drop_handle(&self, arena: Private<'_>) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if arena.drop_handle() {
+                self.supply().abandon(arena);
+            }
+        }
+    }
+
     /// Frees every block of an arena.
     ///
     /// # Safety

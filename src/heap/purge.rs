@@ -22,7 +22,7 @@ impl Heap {
         self.cache.drain(&supply);
         self.cache.release_slots();
         #[cfg(feature = "heaps")]
-        self.arenas.privates.release_stashes();
+        supply.drain_stashes();
         self.arenas.hints.have_bins_taken_back.set_if_changed(false);
         SizeClass::all().for_each(|class| supply.sweep(class, Bins::All, &mut budget));
         supply.release_runs(&mut budget);

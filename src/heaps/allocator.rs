@@ -130,22 +130,24 @@ mod own {
     allocator!(Heap);
 
     impl Blocks for Heap {
+        #[inline]
         unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-            Route::Budgeted(self.0).alloc(layout)
+            Route::from_handle(self.0, move |route| route.alloc(layout))
         }
 
         unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-            Route::Budgeted(self.0).alloc_zeroed(layout)
+            Route::from_handle(self.0, move |route| route.alloc_zeroed(layout))
         }
 
+        #[inline]
         unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
             // SAFETY: the caller's promise.
-            unsafe { Route::Budgeted(self.0).dealloc(pointer, layout) }
+            unsafe { Route::from_handle(self.0, move |route| route.dealloc(pointer, layout)) }
         }
 
         unsafe fn realloc(&self, pointer: *mut u8, old: Layout, new: Layout) -> *mut u8 {
             // SAFETY: the caller's promise.
-            unsafe { Route::Budgeted(self.0).realloc(pointer, old, new) }
+            unsafe { Route::from_handle(self.0, move |route| route.realloc(pointer, old, new)) }
         }
     }
 }

@@ -139,7 +139,7 @@ impl Clone for Heap {
 impl Drop for Heap {
     fn drop(&mut self) {
         // SAFETY: this is a handle, and is not used again.
-        unsafe { HEAP.arenas.privates.drop_handle(arena(self.0)) };
+        unsafe { HEAP.drop_handle(arena(self.0)) };
     }
 }
 

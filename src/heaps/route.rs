@@ -22,8 +22,8 @@ use crate::units::{Block, Extent};
 pub(crate) enum Route {
     /// Under the heap's lock, and within its budget.
     Budgeted(PrivateId),
-    /// Through the thread's stash for the heap, if it has one. The budget refuses nothing.
-    Scoped(PrivateId, Option<HeldStash<'static>>),
+    /// Through the thread's stash for the heap, if it has one. No budget refuses anything.
+    Unbudgeted(PrivateId, Option<HeldStash<'static>>),
 }
 
 #[inline]
@@ -32,6 +32,23 @@ pub(super) fn arena(id: PrivateId) -> Private<'static> {
 }
 
 impl Route {
+    /// Runs `call` on the route from a handle: through the heap's front if this thread has that.
+    #[inline(always)]
+    pub(crate) fn from_handle<T>(id: PrivateId, call: impl Fn(Self) -> T) -> T {
+        let through_front = arena(id).with_front(
+            #[inline(always)]
+            |it| call(Self::Unbudgeted(id, Some(it))),
+        );
+        through_front.unwrap_or_else(|| Self::without_front(id, call))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn without_front<T>(id: PrivateId, call: impl Fn(Self) -> T) -> T {
+        HEAP.arenas.privates.consider_front(arena(id));
+        call(Self::Budgeted(id))
+    }
+
     /// The route to the heap of a live block, if it has one.
     #[inline]
     #[allow(dead_code, reason = "C asks")]
@@ -42,13 +59,13 @@ impl Route {
 
     #[inline(always)]
     fn id(self) -> PrivateId {
-        let (Self::Budgeted(id) | Self::Scoped(id, _)) = self;
+        let (Self::Budgeted(id) | Self::Unbudgeted(id, _)) = self;
         id
     }
 
     #[inline(always)]
     fn stash(self) -> Option<HeldStash<'static>> {
-        if let Self::Scoped(_, stash) = self { stash } else { None }
+        if let Self::Unbudgeted(_, stash) = self { stash } else { None }
     }
 
     /// The terms for a block of `layout` that takes the place of `old_len` bytes.
@@ -57,12 +74,12 @@ impl Route {
         match (usable_size(layout).checked_sub(old_len), self) {
             (None | Some(0), _) => Terms::Shrinking,
             (Some(added), Self::Budgeted(_)) => Terms::Charged(added),
-            (Some(_), Self::Scoped(..)) => Terms::Unbudgeted,
+            (Some(_), Self::Unbudgeted(..)) => Terms::Unbudgeted,
         }
     }
 
     #[inline(always)]
-    fn pop(self, layout: Layout) -> Option<Block> {
+    pub(super) fn pop(self, layout: Layout) -> Option<Block> {
         self.stash()?.pop(SizeClass::of_common(layout)?)
     }
 
@@ -89,6 +106,7 @@ impl Route {
         })
     }
 
+    #[cold]
     #[inline(never)]
     fn missed(self, layout: Layout, old_len: usize) -> Option<NewBlock> {
         let (arena, terms) = (arena(self.id()), self.terms(layout, old_len));
@@ -115,22 +133,33 @@ impl Route {
     /// As for [`Self::dealloc`].
     #[inline(always)]
     unsafe fn free(self, block: Block, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if !self.push(block, layout) {
+                self.free_missed(block, layout);
+            }
+        }
+    }
+
+    /// Returns whether the stash has taken the block.
+    ///
+    /// # Safety
+    /// As for [`Self::dealloc`].
+    #[inline(always)]
+    pub(super) unsafe fn push(self, block: Block, layout: Layout) -> bool {
         if cfg!(debug_assertions) {
             self.check(block, layout);
         }
+        let (Some(stash), Some(class)) = (self.stash(), SizeClass::of_common(layout)) else {
+            return false;
+        };
         // SAFETY: the caller's promise.
-        unsafe {
-            if let (Some(stash), Some(class)) = (self.stash(), SizeClass::of_common(layout))
-                && stash.push(FreeBlock::new(block, class)).is_ok()
-            {
-                return;
-            }
-            self.free_missed(block, layout);
-        }
+        stash.push(unsafe { FreeBlock::new(block, class) }).is_ok()
     }
 
     /// # Safety
     /// As for [`Self::dealloc`].
+    #[cold]
     #[inline(never)]
     unsafe fn free_missed(self, block: Block, layout: Layout) {
         if members::arena_of(block.address()) != Some(self.id()) {
@@ -173,7 +202,8 @@ impl Route {
     /// As for [`Self::realloc`].
     #[inline(always)]
     unsafe fn resize(self, block: Block, old: Layout, new: Layout) -> Option<Block> {
-        let moved = match (SizeClass::of(old), SizeClass::of(new)) {
+        let class = |layout| SizeClass::of_common(layout).or_else(|| SizeClass::of(layout));
+        let moved = match (class(old), class(new)) {
             (Some(class), Some(new_class)) if class == new_class => return Some(block),
             (None, None) if block.address().is_multiple_of(new.align()) => {
                 // SAFETY: the caller's promise.

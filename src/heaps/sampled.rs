@@ -3,6 +3,7 @@
 use core::alloc::Layout;
 
 use crate::pages::members::{self, PrivateId};
+pub(super) use crate::profile::sampling::watch::is_near;
 use crate::profile::sampling::{self, countdown};
 use crate::sampled::counted;
 pub(super) use crate::sampled::realloc_with as realloc;

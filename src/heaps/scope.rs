@@ -5,10 +5,13 @@ use core::cell::Cell;
 use core::marker::PhantomData;
 
 use super::route::{Route, arena};
+use super::sampled;
 use crate::CoreHeap;
 use crate::arena::private::stash::HeldStash;
+use crate::dimensions::MOST_STASHES;
 use crate::pages::members::{self, PrivateId};
 use crate::process::HEAP;
+use crate::units::Block;
 
 struct Current {
     /// It counts as a handle of that heap.
@@ -53,7 +56,7 @@ impl Drop for Scope {
     fn drop(&mut self) {
         if let Some(id) = switch_to(self.0) {
             // SAFETY: `switch_to` has passed us that handle.
-            unsafe { HEAP.arenas.privates.drop_handle(arena(id)) };
+            unsafe { HEAP.drop_handle(arena(id)) };
         }
     }
 }
@@ -63,27 +66,27 @@ fn current_heap() -> Option<PrivateId> {
     CURRENT.with(|current| current.heap.get())
 }
 
-/// Runs `call` on the route to a heap: through a stash if the thread is in that heap's scope.
 #[inline(always)]
-fn through<T>(heap: PrivateId, call: impl FnOnce(Route) -> T) -> T {
-    match CURRENT.with(|current| current.stash.get()) {
-        Some(stash) if current_heap() == Some(heap) => call(Route::Scoped(heap, Some(stash))),
-        _ => without_stash(heap, call),
-    }
+fn current_stash() -> Option<HeldStash<'static>> {
+    CURRENT.with(|current| current.stash.get())
+}
+
+/// The route to a heap: through a stash if the thread is in that heap's scope.
+#[inline(always)]
+fn route_to(heap: PrivateId) -> Route {
+    let stash = || current_stash().or_else(|| take_stash(heap));
+    Route::Unbudgeted(heap, (current_heap() == Some(heap)).then(stash).flatten())
 }
 
 #[cold]
-#[inline(never)]
-fn without_stash<T>(heap: PrivateId, call: impl FnOnce(Route) -> T) -> T {
-    let take = |current: &Current| {
-        (current.heap.get() == Some(heap)).then_some(())?;
-        let (number, stash) =
-            HEAP.arenas.privates.take_stash(arena(heap), current.last_stash.get())?;
+fn take_stash(heap: PrivateId) -> Option<HeldStash<'static>> {
+    CURRENT.with(|current| {
+        let numbers = [current.last_stash.get()].into_iter().chain(0..MOST_STASHES);
+        let (number, stash) = HEAP.arenas.privates.take_stash(arena(heap), numbers)?;
         current.last_stash.set(number);
         current.stash.set(Some(stash));
         Some(stash)
-    };
-    call(Route::Scoped(heap, CURRENT.with(take)))
+    })
 }
 
 /// The global allocator for a program that uses [`Heap::scope`](crate::Heap::scope) or
@@ -158,26 +161,54 @@ unsafe impl GlobalAlloc for Scoped<CoreHeap> {
     }
 }
 
-// These four are apart, so that a call outside every scope saves no registers for them.
+// These are apart, so that a call outside every scope saves no registers for them. The same goes
+// for a hit in the stash and the two slow halves.
 
 #[inline(never)]
 fn alloc_in(layout: Layout, heap: PrivateId) -> *mut u8 {
-    through(heap, move |route| route.alloc(layout))
+    match Route::Unbudgeted(heap, current_stash()).pop(layout) {
+        Some(block) => sampled::alloc(layout, move |_| block.as_ptr()),
+        None => alloc_slow(layout, heap),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn alloc_slow(layout: Layout, heap: PrivateId) -> *mut u8 {
+    route_to(heap).alloc(layout)
 }
 
 #[inline(never)]
 fn alloc_zeroed_in(layout: Layout, heap: PrivateId) -> *mut u8 {
-    through(heap, move |route| route.alloc_zeroed(layout))
+    route_to(heap).alloc_zeroed(layout)
 }
 
 /// # Safety
 /// As for `GlobalAlloc::dealloc`.
 #[inline(never)]
 unsafe fn dealloc_anywhere(pointer: *mut u8, layout: Layout) {
+    let heap = members::arena_of(pointer.addr());
     // SAFETY: the caller's promise, and the map has said whose the block is.
     unsafe {
-        match members::arena_of(pointer.addr()) {
-            Some(heap) => through(heap, move |route| route.dealloc(pointer, layout)),
+        let is_stashed = heap.filter(|_| heap == current_heap()).is_some_and(|heap| {
+            !sampled::is_near(pointer.addr())
+                && Route::Unbudgeted(heap, current_stash()).push(Block::from_ptr(pointer), layout)
+        });
+        if !is_stashed {
+            dealloc_slow(pointer, layout, heap);
+        }
+    }
+}
+
+/// # Safety
+/// As for `GlobalAlloc::dealloc`, and `heap` is the block's.
+#[cold]
+#[inline(never)]
+unsafe fn dealloc_slow(pointer: *mut u8, layout: Layout, heap: Option<PrivateId>) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match heap {
+            Some(heap) => route_to(heap).dealloc(pointer, layout),
             None => CoreHeap.dealloc(pointer, layout),
         }
     }
@@ -191,7 +222,7 @@ unsafe fn realloc_anywhere(pointer: *mut u8, layout: Layout, new_size: usize) ->
     unsafe {
         let new = Layout::from_size_align_unchecked(new_size, layout.align());
         match members::arena_of(pointer.addr()) {
-            Some(heap) => through(heap, move |route| route.realloc(pointer, layout, new)),
+            Some(heap) => route_to(heap).realloc(pointer, layout, new),
             None => CoreHeap.realloc(pointer, layout, new_size),
         }
     }

@@ -20,6 +20,11 @@ pub(super) fn realloc(
 }
 
 #[inline(always)]
+pub(super) fn is_near(_address: usize) -> bool {
+    false
+}
+
+#[inline(always)]
 pub(super) fn forget(_pointer: *mut u8) {}
 
 pub(super) fn forget_all(_arena: PrivateId) {}

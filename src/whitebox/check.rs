@@ -5,7 +5,7 @@ use core::iter::successors;
 use std::collections::BTreeMap;
 use std::vec::Vec;
 
-use super::caches;
+use super::{caches, privates};
 use crate::arena::bin::{Bin, Place};
 use crate::arena::stripe::Stripe;
 use crate::heap::Heap;
@@ -41,6 +41,7 @@ struct Found {
     /// By stripe and class.
     spans: BTreeMap<(usize, usize), Vec<Span>>,
     large_bytes: BTreeMap<usize, usize>,
+    members: privates::Members,
     free_segments: Vec<usize>,
     out: Vec<Out>,
     committed: usize,
@@ -65,7 +66,8 @@ pub(super) fn check(heap: &Heap, live: impl Iterator<Item = (usize, Layout)>) ->
     assert_eq!(LEDGER.committed.get(), found.committed, "the ledger's committed bytes");
     assert!(LEDGER.peak.get() >= found.committed, "the peak is below what is committed");
 
-    let (cached, slab_records) = caches::check(heap);
+    let (mut cached, slab_records) = caches::check(heap);
+    cached.extend(core::mem::take(&mut found.members).check(&heap.arenas.privates, check_bin));
     let cached_bytes = cached.iter().map(|(_, class)| class.size()).sum();
     let cached = cached.into_iter().map(|(at, class)| (at, class.size(), Some(class), "cached"));
     let live = live.map(|(at, layout)| (at, layout.size(), SizeClass::of(layout), "live"));
@@ -81,6 +83,7 @@ pub(super) fn check(heap: &Heap, live: impl Iterator<Item = (usize, Layout)>) ->
     let (regions, region_size) = map::mapped_size();
     let records = regions * region_size
         + heap.arenas.stripes.iter().count() * Stripe::mapped_size()
+        + privates::mapped_size(&heap.arenas.privates)
         + slab_records;
     Census {
         cached: cached_bytes,
@@ -120,6 +123,7 @@ impl Found {
                 }
                 Tag::Free => {
                     expect_clean_pages_zero(range, "a clean page");
+                    assert_eq!(privates::arena_of(range), None, "{at:#x} is free");
                     self.free_segments.push(at);
                 }
                 Tag::Span { .. } => reached = self.note_span(at),
@@ -172,7 +176,10 @@ impl Found {
             );
         }
         expect_clean_pages_zero(span.range(), "a swept page");
-        self.spans.entry((owner.index(), class.index())).or_default().push(span);
+        match privates::arena_of(span.range()) {
+            Some(arena) => self.members.of(arena).0.push(span),
+            None => self.spans.entry((owner.index(), class.index())).or_default().push(span),
+        }
         span.range().end
     }
 
@@ -193,6 +200,7 @@ impl Found {
             "a large block's tags"
         );
         self.note_out(live.bytes, None);
+        privates::arena_of(live.run).inspect(|&arena| self.members.of(arena).1.push(live));
         *self.large_bytes.entry(live.owner.index()).or_default() += live.bytes.len();
         live.run.end
     }

@@ -3,6 +3,7 @@
 mod caches;
 mod check;
 mod fields;
+mod privates;
 
 use core::alloc::Layout;
 use std::string::String;
@@ -31,6 +32,16 @@ pub unsafe fn check(live: impl IntoIterator<Item = (usize, Layout)>) -> Census {
 /// The names and addresses of fields that describe a live small block, for a test to damage.
 pub fn fields(block: *const u8) -> Vec<(&'static str, *mut u8)> {
     fields::around(&HEAP, block.addr())
+}
+
+/// The bytes that a block of this layout has.
+pub fn usable_size(layout: Layout) -> usize {
+    crate::arena::usable_size(layout)
+}
+
+/// The id of the `Heap` that a block is in.
+pub fn heap_id(block: *const u8) -> Option<u32> {
+    crate::pages::members::arena_of(block.addr()).map(|id| id.0.get())
 }
 
 fn stats(heap: &Heap) -> crate::Stats {
@@ -83,6 +94,8 @@ pub unsafe fn restart() {
     unsafe {
         HEAP.cache.table.iter().for_each(|entry| unmap(entry.slab));
         HEAP.arenas.stripes.iter().for_each(|(_, stripe)| unmap(stripe));
+        HEAP.arenas.privates.groups.iter().for_each(|(_, group)| unmap(group));
+        HEAP.arenas.privates.stashes.iter().for_each(|(_, stash)| unmap(stash));
         (&raw const HEAP).cast_mut().write(Heap::new());
     }
 }

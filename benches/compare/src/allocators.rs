@@ -83,6 +83,13 @@ pub const ALLOCATORS: &[Allocator] = &[
         environment: &[("COREHEAP_RSEQ", "off")],
         ..Allocator::new(PORTABLE, None).with(Library::Checkout)
     },
+    Allocator { runs: Runs::Only(&[]), ..Allocator::new("coreheap-scoped", None) },
+    Allocator {
+        binary: "coreheap-scoped",
+        environment: &[("IN_ONE_HEAP", "1")],
+        runs: Runs::Only(&[]),
+        ..Allocator::new("coreheap-in-heap", None)
+    },
     Allocator { runs: Runs::Only(&[]), ..Allocator::new(BASELINE, None).with(Library::Checkout) },
     Allocator {
         runs: Runs::Only(&["malloc-realloc", "server"]),

@@ -1,65 +1,43 @@
-//! The heap's figures, and what each request allocates, for Prometheus.
+//! The statistics page, for Prometheus: the process's figures and each tenant's.
 
-use std::future::poll_fn;
-use std::pin::pin;
-
-use axum::extract::{Request, State};
 use axum::http::StatusCode;
-use axum::middleware::Next;
-use axum::response::Response;
-use coreheap::thread_totals;
-use prometheus::{
-    GaugeVec, Histogram, Registry, TextEncoder, exponential_buckets, histogram_opts, opts,
-};
+use prometheus::{GaugeVec, IntCounter, Registry, TextEncoder, opts};
 
-#[derive(Clone)]
-pub struct Metrics {
-    registry: Registry,
-    heap: GaugeVec,
-    requests: Histogram,
+use crate::tenants::{BUDGET, TENANTS};
+
+pub async fn serve() -> Result<String, StatusCode> {
+    page().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
 }
 
-impl Metrics {
-    pub fn new() -> prometheus::Result<Self> {
-        let heap = GaugeVec::new(opts!("coreheap_bytes", "Where the heap's memory is"), &["kind"])?;
-        let requests = Histogram::with_opts(histogram_opts!(
-            "request_allocated_bytes",
-            "What a request allocates",
-            exponential_buckets(1024.0, 4.0, 8)?
-        ))?;
-        let registry = Registry::new();
-        registry.register(Box::new(heap.clone()))?;
-        registry.register(Box::new(requests.clone()))?;
-        Ok(Self { registry, heap, requests })
-    }
-}
-
-pub async fn serve(State(metrics): State<Metrics>) -> Result<String, StatusCode> {
+fn page() -> prometheus::Result<String> {
     let stats = coreheap::stats();
-    let limit = coreheap::settings().limit.map_or(f64::INFINITY, |bytes| bytes as f64);
+    let process = GaugeVec::new(opts!("coreheap_bytes", "Where the memory is"), &["kind"])?;
     for (kind, bytes) in [
         ("allocated", stats.allocated as f64),
         ("active", stats.active as f64),
         ("committed", stats.committed as f64),
         ("reclaimable", stats.reclaimable as f64),
-        ("limit", limit),
+        ("limit", coreheap::settings().limit.map_or(f64::INFINITY, |bytes| bytes as f64)),
     ] {
-        metrics.heap.with_label_values(&[kind]).set(bytes);
+        process.with_label_values(&[kind]).set(bytes);
     }
-    let text = TextEncoder::new().encode_to_string(&metrics.registry.gather());
-    text.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
-}
+    let refused = IntCounter::new("coreheap_refused_total", "Requests over the hard limit")?;
+    refused.inc_by(stats.refused as u64);
 
-/// Tasks share threads and move between them, so each poll is counted by itself.
-pub async fn account(State(metrics): State<Metrics>, request: Request, next: Next) -> Response {
-    let (mut handler, mut allocated) = (pin!(next.run(request)), 0);
-    let response = poll_fn(|context| {
-        let before = thread_totals();
-        let poll = handler.as_mut().poll(context);
-        allocated += thread_totals().since(before).allocated;
-        poll
-    })
-    .await;
-    metrics.requests.observe(allocated as f64);
-    response
+    // `heap` is the tenant's label in a profile.
+    let labels = ["tenant", "heap", "kind"];
+    let tenants = GaugeVec::new(opts!("tenant_bytes", "What each tenant holds"), &labels)?;
+    for tenant in TENANTS.iter() {
+        let (heap, id) = (&tenant.heap, tenant.heap.id().to_string());
+        let figures = [("allocated", heap.allocated()), ("peak", heap.peak()), ("budget", BUDGET)];
+        for (kind, bytes) in figures {
+            tenants.with_label_values(&[tenant.name, &id, kind]).set(bytes as f64);
+        }
+    }
+
+    let registry = Registry::new();
+    registry.register(Box::new(process))?;
+    registry.register(Box::new(refused))?;
+    registry.register(Box::new(tenants))?;
+    TextEncoder::new().encode_to_string(&registry.gather())
 }

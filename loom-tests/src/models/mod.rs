@@ -1,6 +1,7 @@
 //! The models, and how each is explored.
 
 mod first_use;
+mod heaps;
 mod lease;
 mod lock;
 mod program;
@@ -47,6 +48,11 @@ pub(crate) const ALL: &[Model] = models![
     purge::purge_spans: 3,
     purge::purge_runs: 3,
     purge::decay: 2,
+    heaps::last_handle: 2,
+    heaps::record_reused: 3,
+    heaps::last_scope: 2,
+    heaps::front_recalled: 3,
+    heaps::destroy_and_purge: 2,
 ];
 
 impl Model {

@@ -217,6 +217,21 @@ impl Supply<'_> {
         unsafe { stash.let_go() };
     }
 
+    /// Notes that an arena has lost its last handle.
+    ///
+    /// # Safety
+    /// It has, and this is the one call for that.
+    pub(crate) unsafe fn abandon(&self, arena: Private<'_>) {
+        // SAFETY: the keeper has no handle to use the front with, and this copy is the only one.
+        unsafe {
+            let front = self.with_private(arena, |locked, _| {
+                locked.state.is_held = false;
+                arena.front().take()
+            });
+            front.inspect(|&stash| self.return_stash(arena, stash));
+        }
+    }
+
     /// Frees every block of an arena, with no work for each slot. Returns their bytes.
     ///
     /// # Safety

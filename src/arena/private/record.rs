@@ -2,7 +2,10 @@
 
 use core::cell::UnsafeCell;
 
-use super::stash::{Stash, Stashes};
+use crossbeam_utils::CachePadded;
+
+use super::front::Front;
+use super::stash::{HeldStash, Stash, Stashes};
 use crate::arena::bin::{Bin, Emptied};
 use crate::pages::members::{Members, PrivateId};
 use crate::policy;
@@ -44,6 +47,7 @@ unsafe impl Sync for BinCell {}
 #[repr(align(128))]
 struct Head {
     state: Lock<State>,
+    front: CachePadded<Front>,
     handles: AtomicUsize,
     /// In the table's list of unused records, the number of the next, or 0.
     next_unused: Guarded<u32>,
@@ -56,8 +60,8 @@ pub(crate) struct State {
     pub(super) promised: usize,
     pub(super) budget: usize,
     peak: usize,
-    /// Whether it has a handle, or has not yet ended.
-    is_held: bool,
+    /// Whether it has a handle, and whether it has yet to end.
+    pub(super) is_held: bool,
     is_open: bool,
     /// A bit for each class whose bin has a span.
     classes: u128,
@@ -87,6 +91,17 @@ impl<'a> Private<'a> {
         &self.group.heads[self.index()]
     }
 
+    #[inline(always)]
+    pub(super) fn front(self) -> &'a Front {
+        &self.head().front
+    }
+
+    /// Runs `work` on the stash of the arena's front, if this thread has it. The caller has a handle.
+    #[inline(always)]
+    pub(crate) fn with_front<T>(self, work: impl FnOnce(HeldStash<'static>) -> T) -> Option<T> {
+        self.front().with(work)
+    }
+
     pub(super) fn next_unused(self) -> &'a Guarded<u32> {
         &self.head().next_unused
     }
@@ -97,7 +112,7 @@ impl<'a> Private<'a> {
         // `out` changes only under the lock, so this sees every value that it has had.
         if state.out > state.peak {
             let stashed = state.stashes.iter().next().map_or(0, Stash::least_bytes);
-            state.peak = state.peak.max(state.out - stashed);
+            state.peak = state.peak.max(state.out.saturating_sub(stashed));
         }
         Locked { state, arena: self }
     }
@@ -106,6 +121,7 @@ impl<'a> Private<'a> {
     pub(super) fn open(self) {
         let state = &mut *self.lock().state;
         (state.peak, state.budget, state.is_held, state.is_open) = (0, usize::MAX, true, true);
+        self.front().reset();
         // Relaxed: the handle reaches other threads by the program's own means.
         self.head().handles.store(1, Ordering::Relaxed);
     }
@@ -120,15 +136,14 @@ impl<'a> Private<'a> {
         }
     }
 
-    /// Returns whether the arena has ended.
+    /// Returns whether that was the last handle.
+    ///
+    /// # Safety
+    /// The caller has a handle, and gives it up.
     #[inline]
-    pub(super) fn drop_handle(self) -> bool {
+    pub(crate) unsafe fn drop_handle(self) -> bool {
         // AcqRel: all that was done through any handle comes before the arena's end.
-        self.head().handles.fetch_sub(1, Ordering::AcqRel) == 1 && {
-            let mut locked = self.lock();
-            locked.state.is_held = false;
-            locked.end_if_empty()
-        }
+        self.head().handles.fetch_sub(1, Ordering::AcqRel) == 1
     }
 
     pub(crate) fn allocated(self) -> usize {
@@ -140,7 +155,11 @@ impl<'a> Private<'a> {
     }
 
     pub(crate) fn set_budget(self, budget: usize) {
-        self.lock().state.budget = budget;
+        let mut locked = self.lock();
+        locked.state.budget = budget;
+        if budget != usize::MAX {
+            self.front().close();
+        }
     }
 
     pub(crate) fn is_over_budget(self) -> bool {

@@ -1,13 +1,13 @@
-//! Giving back the pages between the live blocks of private arenas, as for those of a stripe.
+//! Giving back the free memory of private arenas: their stashes, and the pages between live blocks.
 
 use super::record::{Group, Locked, Private};
-use super::stash::Stash;
 use super::table::Privates;
 use crate::arena::bin::{Bin, Emptied};
 use crate::arena::supply::Supply;
 use crate::policy::Budget;
 use crate::size_class::SizeClass;
 use crate::sync::BitSet;
+use crate::sys::fence;
 
 impl Privates {
     /// The arenas in one of each group's sets.
@@ -25,14 +25,27 @@ impl Privates {
     pub(in crate::arena) fn has_unswept(&self) -> bool {
         SizeClass::all().any(|class| self.members(|it| &it.unswept[class.index()]).next().is_some())
     }
-
-    /// Gives back the pages of the stashes that nobody holds.
-    pub(crate) fn release_stashes(&self) {
-        self.stashes.iter().for_each(|(_, stash)| Stash::release_pages(stash));
-    }
 }
 
 impl Supply<'_> {
+    /// Empties the fronts that are not in use at this moment, and gives back the pages of the
+    /// stashes that nobody holds. Only one thread at a time may call it.
+    pub(crate) fn drain_stashes(&self) {
+        let privates = &self.arenas.privates;
+        let arenas = || privates.fronts.iter().filter_map(|number| privates.find(number.get()));
+        let recall = |arena: Private<'_>| self.with_private(arena, |_, _| arena.front().recall());
+        if arenas().fold(false, |has_any, arena| recall(arena) | has_any) && fence::heavy() {
+            for arena in arenas() {
+                // SAFETY: every recall came before the fence, and this copy is the only one.
+                unsafe {
+                    let front = self.with_private(arena, |_, _| arena.front().take_if_recalled());
+                    front.inspect(|&stash| self.return_stash(arena, stash));
+                }
+            }
+        }
+        privates.stashes.iter().for_each(|(_, stash)| stash.release_pages());
+    }
+
     /// Sweeps the bins of one class that are due, which may be known to be among the half empty.
     pub(in crate::arena) fn sweep_privates(
         &self,

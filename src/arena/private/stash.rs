@@ -1,11 +1,11 @@
 //! A stash: stacks of a private arena's free blocks, which one thread uses without a lock.
 //!
-//! A thread holds one only while it is in a scope, and the arena lists it meanwhile. So the arena
-//! can tell exactly how much the program holds, and a thread outside a scope holds nothing.
+//! A thread holds one until its scope ends, or as an arena's [front](super::front). The arena lists
+//! it meanwhile, and so can tell exactly how much the program holds.
 
 use core::cell::UnsafeCell;
 use core::marker::PhantomData;
-use core::ptr::{self, NonNull};
+use core::ptr;
 
 use crate::dimensions::MOST_STASHED;
 use crate::free_block::{Batch, FreeBlock};
@@ -106,6 +106,17 @@ impl Stash {
 pub(crate) struct HeldStash<'a>(&'a Stash, PhantomData<*mut ()>);
 
 impl<'a> HeldStash<'a> {
+    pub(super) fn address(self) -> usize {
+        ptr::from_ref(self.0).expose_provenance()
+    }
+
+    /// # Safety
+    /// It is 0, or the address of a held stash that no other thread uses meanwhile.
+    #[inline(always)]
+    pub(super) unsafe fn at(address: usize) -> Option<Self> {
+        stash_at(address).map(|stash| Self(stash, PhantomData))
+    }
+
     #[inline(always)]
     fn stack(self, class: SizeClass) -> *mut usize {
         self.0.stacks.get().cast::<usize>().wrapping_add(class.index() * MOST_STASHED)
@@ -114,7 +125,8 @@ impl<'a> HeldStash<'a> {
     #[inline(always)]
     pub(crate) fn pop(self, class: SizeClass) -> Option<Block> {
         let (stash, top) = (self.0, self.0.lens[class.index()].get().checked_sub(1)?);
-        let bytes = stash.bytes.get() - class.size();
+        let bytes = stash.bytes.get().wrapping_sub(class.size());
+        race::write(self.stack(class), 1);
         stash.lens[class.index()].set(top);
         stash.bytes.set(bytes);
         stash.least_bytes.set(stash.least_bytes.get().min(bytes));
@@ -130,6 +142,7 @@ impl<'a> HeldStash<'a> {
         if len >= CAPACITIES[class.index()] {
             return Err(block);
         }
+        race::write(self.stack(class), 1);
         // SAFETY: the stack is ours, and has room.
         unsafe { self.stack(class).add(len.into()).write(block.block().address()) };
         stash.lens[class.index()].set(len + 1);
@@ -147,15 +160,19 @@ impl<'a> HeldStash<'a> {
         let stack = unsafe { core::slice::from_raw_parts_mut(self.stack(class), MOST_STASHED) };
         let len = work(stack, before);
         stash.lens[class.index()].set(len as u8);
-        stash.bytes.set(stash.bytes.get() + len * class.size() - before * class.size());
+        stash
+            .bytes
+            .set((stash.bytes.get() + len * class.size()).saturating_sub(before * class.size()));
         stash.least_bytes.set(stash.bytes.get());
     }
 
     /// Has `fill` put blocks in an empty stack. Batches start small, since many scopes are short.
     #[inline]
     pub(super) fn refill(self, class: SizeClass, fill: impl FnOnce(&mut [usize]) -> usize) {
-        let (last, most) = (&self.0.batches[class.index()], CAPACITIES[class.index()] / 2);
-        let wanted = last.get().saturating_mul(4).max(most / 16).min(most).max(1);
+        let (last, most) = (&self.0.batches[class.index()], CAPACITIES[class.index()]);
+        // What is left of the stack takes the frees that follow.
+        let most = most - most.div_ceil(4);
+        let wanted = last.get().saturating_mul(4).max(most / 32).min(most).max(1);
         self.exchange(class, |stack, len| {
             let batch = stack.get_mut(len..len + usize::from(wanted)).unwrap_or_default();
             let count = fill(batch);
@@ -192,9 +209,17 @@ impl<'a> HeldStash<'a> {
     /// It is empty and in no list, and no copy of this value is used again.
     pub(super) unsafe fn let_go(self) {
         self.0.batches.iter().for_each(|batch| batch.set(0));
+        // A holder that vanished in a `fork` may have been between two stores.
+        [&self.0.bytes, &self.0.least_bytes].iter().for_each(|count| count.set(0));
         // Release: pairs with `try_hold`.
         self.0.status.store(USED, Ordering::Release);
     }
+}
+
+#[inline(always)]
+fn stash_at(address: usize) -> Option<&'static Stash> {
+    // SAFETY: this file passes only 0 or the address of a stash, which is never unmapped.
+    unsafe { ptr::with_exposed_provenance::<Stash>(address).as_ref() }
 }
 
 /// The stashes of one arena. When zeroed, the list is empty.
@@ -205,10 +230,7 @@ pub(crate) struct Stashes {
 impl Stashes {
     #[inline]
     pub(crate) fn iter(&self) -> impl Iterator<Item = &'static Stash> + use<> {
-        let at = |address| NonNull::new(ptr::with_exposed_provenance_mut::<Stash>(address));
-        // SAFETY: a link is 0 or the address of a stash, which is never unmapped.
-        let follow = move |address| at(address).map(|stash| unsafe { stash.as_ref() });
-        core::iter::successors(follow(self.first), move |stash| follow(stash.next.get()))
+        core::iter::successors(stash_at(self.first), |stash| stash_at(stash.next.get()))
     }
 
     /// # Safety
@@ -220,11 +242,11 @@ impl Stashes {
 
     pub(super) fn add(&mut self, stash: HeldStash<'_>) {
         stash.0.next.set(self.first);
-        self.first = ptr::from_ref(stash.0).expose_provenance();
+        self.first = stash.address();
     }
 
     pub(super) fn remove(&mut self, stash: HeldStash<'_>) {
-        let (address, next) = (ptr::from_ref(stash.0).addr(), stash.0.next.get());
+        let (address, next) = (stash.address(), stash.0.next.get());
         match self.iter().find(|other| other.next.get() == address) {
             Some(previous) => previous.next.set(next),
             None => self.first = next,

@@ -4,9 +4,10 @@ use core::num::NonZeroU32;
 
 use super::record::{Group, Private};
 use super::stash::{HeldStash, Stash};
-use crate::dimensions::{MOST_PRIVATE_ARENAS, MOST_STASHES};
+use crate::dimensions::{MOST_FRONTS, MOST_PRIVATE_ARENAS, MOST_STASHES};
 use crate::pages::members::PrivateId;
-use crate::sync::{ForkStep, HasLocks, Lock, Registry};
+use crate::sync::{ForkStep, HasLocks, Lock, Registry, Relaxed};
+use crate::sys::fence;
 use crate::sys::message::{Misuse, fatal};
 use crate::units::PAGE;
 
@@ -14,6 +15,9 @@ pub(crate) struct Privates {
     pub(crate) groups: Registry<Group, { MOST_PRIVATE_ARENAS / Group::LEN }>,
     pub(crate) stashes: Registry<Stash, MOST_STASHES>,
     records: Lock<Records>,
+    /// Only the first few stashes serve as fronts. This is the arena that each did so for last.
+    pub(super) fronts: [Relaxed<u32>; MOST_FRONTS],
+    has_asked_for_fence: Relaxed<bool>,
 }
 
 struct Records {
@@ -26,7 +30,13 @@ struct Records {
 impl Privates {
     pub(crate) const fn new() -> Self {
         let records = Lock::new(Records { made: 0, first_unused: 0 });
-        Self { groups: Registry::new(), stashes: Registry::new(), records }
+        Self {
+            groups: Registry::new(),
+            stashes: Registry::new(),
+            records,
+            fronts: [const { Relaxed::zero() }; MOST_FRONTS],
+            has_asked_for_fence: Relaxed::zero(),
+        }
     }
 
     /// The record with this number, if its group exists.
@@ -67,15 +77,6 @@ impl Privates {
         Some(arena)
     }
 
-    /// # Safety
-    /// The caller has a handle of the arena, and gives it up.
-    #[inline]
-    pub(crate) unsafe fn drop_handle(&self, arena: Private<'_>) {
-        if arena.drop_handle() {
-            self.recycle(arena);
-        }
-    }
-
     /// Takes back the record of an arena that has just ended.
     pub(super) fn recycle(&self, arena: Private<'_>) {
         let mut records = self.records.lock();
@@ -83,20 +84,46 @@ impl Privates {
         records.first_unused = arena.id.0.get();
     }
 
-    /// Takes an empty stash for `arena`: the one numbered `hint` if that is free, and else the
-    /// first that is. Returns its number too.
+    /// Takes for `arena` the first of these stashes that is free, and returns its number too.
     pub(crate) fn take_stash<'a>(
         &'a self,
         arena: Private<'a>,
-        hint: usize,
+        numbers: impl Iterator<Item = usize>,
     ) -> Option<(usize, HeldStash<'a>)> {
-        for number in [hint].into_iter().chain(0..MOST_STASHES) {
+        for number in numbers {
             if let Some(stash) = self.stashes.get_or_make(number)?.try_hold() {
                 arena.lock().state.stashes.add(stash);
                 return Some((number, stash));
             }
         }
         None
+    }
+
+    /// Notes a call through a handle that found no front, and after many gives this thread one.
+    #[inline]
+    pub(crate) fn consider_front(&self, arena: Private<'_>) {
+        if arena.front().is_due() {
+            self.open_front(arena);
+        }
+    }
+
+    #[cold]
+    fn open_front(&self, arena: Private<'_>) {
+        if !fence::is_available() && !self.has_asked_for_fence.replace(true) {
+            fence::enable();
+        }
+        let claim = || {
+            let _locked = arena.lock();
+            arena.front().claim()
+        };
+        if fence::is_available()
+            && claim()
+            && let Some((number, stash)) = self.take_stash(arena, 0..MOST_FRONTS)
+        {
+            let _locked = arena.lock();
+            arena.front().set(stash.address());
+            self.fronts[number % MOST_FRONTS].set(arena.id.0.get());
+        }
     }
 
     /// About how much memory the records take, apart from the bins.

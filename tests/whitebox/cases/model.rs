@@ -5,11 +5,14 @@ use std::ops::Range;
 use std::{env, slice};
 
 use libc::fake_pages;
-use whitebox::CoreHeap;
-use whitebox::whitebox::Census;
+use whitebox::whitebox::{Census, heap_id};
+use whitebox::{CoreHeap, Scoped};
 
 pub const KIB: usize = 1 << 10;
 pub const MIB: usize = 1 << 20;
+
+/// Outside a scope, it passes the calls for all but a heap's blocks on to `CoreHeap`.
+const ALLOC: Scoped = Scoped::new(CoreHeap);
 
 /// Sets variables from text like `A=1 B=2`, before the heap has read them.
 pub fn configure(settings: &str) {
@@ -50,7 +53,7 @@ impl Live {
     pub fn new(layout: Layout, fill: u8) -> Option<Self> {
         // SAFETY: no layout here is empty, and the block is new.
         unsafe {
-            let block = CoreHeap.alloc(layout);
+            let block = ALLOC.alloc(layout);
             (!block.is_null()).then(|| Self::adopt(block, layout, fill))
         }
     }
@@ -58,7 +61,7 @@ impl Live {
     pub fn zeroed(layout: Layout, fill: u8) -> Option<Self> {
         // SAFETY: no layout here is empty, and the block is new.
         unsafe {
-            let block = std::ptr::NonNull::new(CoreHeap.alloc_zeroed(layout))?.as_ptr();
+            let block = std::ptr::NonNull::new(ALLOC.alloc_zeroed(layout))?.as_ptr();
             let mut live = Self { address: block.expose_provenance(), layout, fill: 0 };
             for part in resident_parts(live.address, layout.size()) {
                 live.expect_fill(part);
@@ -100,9 +103,11 @@ impl Live {
     /// Returns whether it could.
     pub fn resize(&mut self, size: usize) -> bool {
         let (old, new) = (self.layout, layout(size, self.layout.align()));
+        let heap = heap_id(self.as_ptr());
         // SAFETY: it is a live block of that layout.
-        let block = unsafe { CoreHeap.realloc(self.as_ptr(), old, size) };
+        let block = unsafe { ALLOC.realloc(self.as_ptr(), old, size) };
         if !block.is_null() {
+            assert_eq!(heap_id(block), heap, "the block has changed its heap");
             (self.address, self.layout) = (block.expose_provenance(), new);
         }
         self.expect_marks(old.size());
@@ -116,7 +121,7 @@ impl Live {
     pub fn free(mut self) {
         self.expect_marks(self.layout.size());
         // SAFETY: it is a live block of that layout.
-        unsafe { CoreHeap.dealloc(self.as_ptr(), self.layout) };
+        unsafe { ALLOC.dealloc(self.as_ptr(), self.layout) };
     }
 }
 

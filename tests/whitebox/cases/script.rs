@@ -1,12 +1,17 @@
-//! Any bytes as a script of calls, migrations and waits. The fuzz targets use it too.
+//! Any bytes as a script of calls, scopes, migrations and waits. The fuzz targets use it too.
 
+use std::alloc::Layout;
+
+use allocator_api2::alloc::Allocator;
 use libc::{fake_clock, fake_cpus, fake_pages};
-use whitebox::whitebox::Call;
+use whitebox::Heap;
+use whitebox::whitebox::{Call, heap_id};
 
 use crate::model::{KIB, Live, MIB, check, configure, layout};
 
 pub const STEP: usize = 6;
 const SLOTS: usize = 48;
+const HEAPS: usize = 3;
 /// Blocks that would take the heap past this are left out.
 const MOST_LIVE: usize = 512 * MIB;
 
@@ -86,6 +91,10 @@ impl Refusals {
 pub struct Player {
     /// Each slot holds blocks that were allocated together.
     slots: Vec<Vec<Live>>,
+    /// Handles, each with its heap's budget.
+    heaps: [Option<(Heap, usize)>; HEAPS],
+    /// The id of the heap whose scope the steps are in.
+    scope: Option<u32>,
     cpus: usize,
     real_cpus: Option<RealCpus>,
     pub refusals: Refusals,
@@ -104,6 +113,8 @@ impl Player {
         let alignment_costs = usize::BITS <= 32 || setup.settings.contains("THP=on");
         Self {
             slots,
+            heaps: Default::default(),
+            scope: None,
             cpus: setup.cpus,
             real_cpus,
             refusals,
@@ -113,16 +124,26 @@ impl Player {
         }
     }
 
-    /// Plays the script, and checks the whole heap each `interval` steps.
+    /// Plays the script, and checks the whole heap each `interval` steps. Half of those stretches
+    /// are in a scope, once there are heaps.
     pub fn play(&mut self, script: &[u8], interval: usize) {
-        for steps in script.as_chunks().0.chunks(interval) {
-            steps.iter().for_each(|&step| self.step(step));
-            self.check();
+        for steps in script.as_chunks::<STEP>().0.chunks(interval) {
+            let heap = self.heaps.get(usize::from(steps[0][1]) % (2 * HEAPS)).cloned().flatten();
+            self.scope = heap.as_ref().map(|(heap, _)| heap.id());
+            let mut play = || {
+                steps.iter().for_each(|&step| self.step(step));
+                self.check();
+            };
+            match heap {
+                Some((heap, _)) => heap.scope(play),
+                None => play(),
+            }
         }
     }
 
     /// Frees every block.
     pub fn finish(&mut self) {
+        self.heaps = Default::default();
         self.slots.iter_mut().flat_map(std::mem::take).for_each(Live::free);
         self.check();
         whitebox::purge();
@@ -156,7 +177,11 @@ impl Player {
                 fake_clock::pass(u64::from(digits) << (scale % 4));
                 return;
             }
-            15..35 => return self.migrate(digits),
+            15..25 => return self.migrate(digits),
+            25..35 => return self.change_heap(usize::from(extra) % HEAPS, digits, size),
+            240.. if self.slots[slot].is_empty() => {
+                self.allocate_within_budget(slot, usize::from(extra) % HEAPS, layout)
+            }
             _ if self.slots[slot].is_empty() => {
                 // Bursts fill spans and overflow caches.
                 let room = if self.alignment_costs { layout.pad_to_align().size() } else { size };
@@ -167,6 +192,7 @@ impl Player {
                 let count = if live + size > MOST_LIVE { 0 } else { count.max(1) };
                 self.slots[slot] =
                     (0..count).map_while(|nth| make(layout, digits ^ nth as u8)).collect();
+                assert!(self.slots[slot].iter().all(|live| heap_id(live.as_ptr()) == self.scope));
                 self.slots[slot].len() == count
             }
             35..80 => return self.thin_out(slot, usize::from(digits) + 2),
@@ -190,7 +216,41 @@ impl Player {
 
     fn purge(&self) {
         whitebox::purge();
-        assert!(self.refusals != Refusals::None || whitebox::stats().cached == 0);
+        let may_keep_blocks = self.refusals != Refusals::None || self.scope.is_some();
+        assert!(may_keep_blocks || whitebox::stats().cached == 0);
+    }
+
+    /// Destroys a heap, gives it a budget, or drops its handle for that of a new one.
+    fn change_heap(&mut self, index: usize, choice: u8, size: usize) {
+        match (choice % 4, &mut self.heaps[index]) {
+            (0, Some((heap, _))) => {
+                for slot in &mut self.slots {
+                    slot.retain(|live| !heap.contains(live.as_ptr()));
+                }
+                // SAFETY: its blocks have just been forgotten, and no other thread knows it.
+                unsafe { heap.clone().destroy() };
+                assert_eq!(heap.allocated(), 0);
+            }
+            (1 | 2, Some((heap, budget))) => {
+                *budget = heap.allocated() + size;
+                heap.set_budget(Some(*budget));
+            }
+            (_, place) => *place = Heap::try_new().map(|heap| (heap, usize::MAX)),
+        }
+    }
+
+    /// Returns whether it could, or had the budget for an excuse.
+    fn allocate_within_budget(&mut self, slot: usize, index: usize, layout: Layout) -> bool {
+        let Some((heap, budget)) = self.heaps[index].as_ref().filter(|_| layout.size() < 4 * MIB)
+        else {
+            return true;
+        };
+        let fits = heap.allocated() + whitebox::whitebox::usable_size(layout) <= *budget;
+        let Ok(block) = heap.allocate(layout) else { return !fits };
+        assert!(fits && !heap.is_over_budget() && heap.contains(block.as_ptr()));
+        // SAFETY: it is a new block of this layout, and `Scoped` looks up whose it is.
+        self.slots[slot].push(unsafe { Live::adopt(block.cast().as_ptr(), layout, index as u8) });
+        true
     }
 
     fn migrate(&self, to: u8) {

@@ -32,6 +32,6 @@ mod timed;
 pub use catalog::{Group, Threads, WORKLOADS, Workload};
 pub use command::main;
 pub use generated::{Plan, ROUNDS};
-pub use load::{Load, available_cpus};
+pub use load::{AROUND_EACH_THREAD, Load, available_cpus};
 pub use memory::{MEMORY_CASES, MemoryCase};
 pub use timed::Timed;

@@ -1,7 +1,12 @@
 //! How much work a run does, and on how many threads.
 
-use std::sync::Barrier;
+use std::sync::{Barrier, OnceLock};
 use std::thread;
+
+type Around = fn(&dyn Fn() -> usize) -> usize;
+
+/// What each thread that a [`Load`] starts does its work in, if a contestant needs that.
+pub static AROUND_EACH_THREAD: OnceLock<Around> = OnceLock::new();
 
 /// The size of one run.
 ///
@@ -35,7 +40,7 @@ impl Load {
             let spawn = |index| {
                 scope.spawn(move || {
                     start.wait();
-                    work(index)
+                    AROUND_EACH_THREAD.get().map_or_else(|| work(index), |it| it(&|| work(index)))
                 })
             };
             let threads: Vec<_> = (0..self.threads).map(spawn).collect();
