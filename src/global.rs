@@ -2,7 +2,6 @@
 //! call that the cache serves, and after a *miss* the call goes on to a slow path in `heap`.
 
 use core::alloc::Layout;
-use core::hint::select_unpredictable;
 use core::mem::MaybeUninit;
 use core::ptr;
 
@@ -95,8 +94,8 @@ pub(crate) unsafe fn realloc(pointer: *mut u8, layout: Layout, new_size: usize) 
         let kept = layout.size().min(new_size);
         if CHECKS_MISUSE {
             check(block, layout);
-        } else if let Some(class) = SizeClass::of_common(layout)
-            && let Some(new_class) = SizeClass::of_common(new_layout)
+        } else if let Some(class) = SizeClass::of_small(layout)
+            && let Some(new_class) = SizeClass::of_small(new_layout)
         {
             // The system's blocks are not rounded up to a class.
             if class == new_class && !bypass::is_on() {
@@ -134,23 +133,18 @@ fn short_offsets(len: usize) -> impl Iterator<Item = usize> {
     (0..SHORT / GRAIN).map(move |grain| (grain * GRAIN).min(last))
 }
 
-/// The grains that hold the first `len` bytes of a block. A block of one word has none, so then
-/// `spare` stands in for them, which costs less than a branch.
-#[inline(always)]
-fn grains(block: Block, len: usize, spare: *mut Grain) -> *mut Grain {
-    select_unpredictable(len > WORD, block.as_ptr().cast(), spare)
-}
-
 /// # Safety
 /// Both blocks are the caller's and hold `len` bytes.
 #[inline(always)]
 pub(crate) unsafe fn copy_short(from: Block, to: Block, len: usize) {
-    let mut spare = Grain::uninit();
-    let (source, target) = (grains(from, len, &raw mut spare), grains(to, len, &raw mut spare));
+    let (from, to) = (from.as_ptr().cast::<Grain>(), to.as_ptr().cast::<Grain>());
     // SAFETY: the caller's promise, and a block is one word or whole grains.
     unsafe {
-        to.as_ptr().cast::<Word>().write(from.as_ptr().cast::<Word>().read());
-        short_offsets(len).for_each(|at| target.byte_add(at).write(source.byte_add(at).read()));
+        if len <= WORD {
+            to.cast::<Word>().write(from.cast::<Word>().read());
+        } else {
+            short_offsets(len).for_each(|at| to.byte_add(at).write(from.byte_add(at).read()));
+        }
     }
 }
 
@@ -174,11 +168,11 @@ pub(crate) unsafe fn copy(from: Block, to: Block, len: usize) {
 pub(crate) unsafe fn zeroed(block: Block, len: usize) -> *mut u8 {
     // SAFETY: the caller's promise, and a block is one word or whole grains.
     unsafe {
-        if len <= SHORT {
-            let mut spare = Grain::uninit();
-            let target = grains(block, len, &raw mut spare);
-            block.as_ptr().cast::<Word>().write(Word::zeroed());
-            short_offsets(len).for_each(|at| target.byte_add(at).write(Grain::zeroed()));
+        let start = block.as_ptr().cast::<Grain>();
+        if len <= WORD {
+            start.cast::<Word>().write(Word::zeroed());
+        } else if len <= SHORT {
+            short_offsets(len).for_each(|at| start.byte_add(at).write(Grain::zeroed()));
         } else {
             block.as_ptr().write_bytes(0, len);
         }

@@ -78,6 +78,13 @@ const fn lookup_table<const N: usize>(step: usize) -> [u8; N] {
 const BY_WORD: &[u8; FINE_LIMIT / WORD] = &lookup_table(WORD);
 const BY_LINE: &[u8; LARGEST / CACHE_LINE] = &lookup_table(CACHE_LINE);
 
+/// The offset of the last byte, once the size is rounded up to the alignment. The class of a
+/// multiple of the alignment is itself a multiple of it.
+#[inline(always)]
+fn last_byte(layout: Layout) -> usize {
+    layout.size().wrapping_sub(1) | (layout.align() - 1)
+}
+
 /// One of the size classes. Invariant: below [`Self::COUNT`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct SizeClass(u8);
@@ -91,20 +98,25 @@ impl SizeClass {
         count
     };
 
-    /// The class of any layout but those that need an aligned one, in a comparison and a load.
+    /// The class of a layout under 1 KiB, in a comparison and a load.
+    #[inline(always)]
+    pub(crate) fn of_small(layout: Layout) -> Option<Self> {
+        let last = last_byte(layout);
+        (last < FINE_LIMIT).then(|| Self(BY_WORD[last / WORD]))
+    }
+
+    /// The class of any layout but those that need an aligned one.
     #[inline(always)]
     pub(crate) fn of_common(layout: Layout) -> Option<Self> {
-        // The offset of the last byte, once the size is rounded up to the alignment. The class of a
-        // multiple of the alignment is itself a multiple of it.
-        let last = layout.size().wrapping_sub(1) | (layout.align() - 1);
-        if last < FINE_LIMIT {
-            return Some(Self(BY_WORD[last / WORD]));
-        }
-        crate::units::rarely();
-        BY_LINE
-            .get(last / CACHE_LINE)
-            .filter(|_| layout.align() <= CACHE_LINE)
-            .map(|&class| Self(class))
+        Self::of_small(layout).or_else(|| {
+            crate::units::rarely();
+            let entry = BY_LINE
+                .get(last_byte(layout) / CACHE_LINE)
+                .filter(|_| layout.align() <= CACHE_LINE)?;
+            // SAFETY: it is a reference. A plain read would be merged with the other table's, which
+            // makes that one's shift a variable.
+            Some(Self(unsafe { core::ptr::read_volatile(entry) }))
+        })
     }
 
     /// The smallest class whose blocks are large enough for `layout`, and aligned for it.

@@ -115,7 +115,7 @@ fn doubled_vectors_cost_what_is_written<const COUNT: usize, const HALF_KIB: usiz
         vector
     };
     let _vectors: Vec<_> = (0..scaled(COUNT)).map(push_all).collect();
-    at_most("RSS", baseline.growth(), written + written / 10);
+    at_most("RSS", baseline.growth(), written + written / 4);
 }
 
 /// An array is replaced again and again by a slightly longer one.

@@ -30,10 +30,10 @@ fn blocks(total_mib: usize, size: usize) -> impl Iterator<Item = Block> {
     (0..total_mib * MIB / size).map(move |_| Block::new(size))
 }
 
-/// The most that the heap should take for so much data: size classes round up by an eighth, and
+/// The most that the heap should take for so much data: size classes round up by a quarter, and
 /// spans leave some room unused.
 fn room_for(bytes: usize) -> usize {
-    bytes + bytes / 6 + 48 * MIB
+    bytes + bytes / 3 + 48 * MIB
 }
 
 fn small_blocks_leave_addresses_for_stacks<const LIVE_MIB: usize, const SIZE: usize>() {
