@@ -21,6 +21,8 @@ const COLOURS: [RGBColor; ALLOCATORS.len() - 1] = [
     RGBColor(86, 180, 233),
     RGBColor(100, 50, 160),
     RGBColor(245, 165, 125),
+    RGBColor(160, 0, 60),
+    RGBColor(255, 120, 0),
     RGBColor(120, 60, 20),
     RGBColor(0, 0, 0),
     RGBColor(130, 215, 170),
