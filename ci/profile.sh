@@ -7,7 +7,7 @@ source ci/pprof.sh
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-tests=(cargo test -p coreheap --features "counting,profile,serde")
+tests=(cargo test -p coreheap --features "counting,heaps,profile,serde")
 "${tests[@]}" --lib -- profile::
 "${tests[@]}" --test counting --test profile --test profile_live --test stats
 

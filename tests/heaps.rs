@@ -254,6 +254,56 @@ fn destroy_frees_every_block_and_no_other() {
 }
 
 #[test]
+fn a_purge_empties_a_heap_whose_thread_has_gone_quiet() {
+    in_child(&[], || {
+        let (heap, barrier) = (Heap::new(), Barrier::new(2));
+        let block = |len| VecIn::<u8, _>::with_capacity_in(len, &heap);
+        let figures = thread::scope(|threads| {
+            threads.spawn(|| {
+                drop(Vec::from_iter((0..20_000).map(|number| block(1 + number % 5000))));
+                barrier.wait();
+                barrier.wait();
+                assert_eq!((block(64).capacity(), heap.allocated()), (64, 64));
+            });
+            barrier.wait();
+            purge();
+            let figures = (heap.allocated(), stats().cached, committed() / MIB);
+            barrier.wait();
+            figures
+        });
+        assert_eq!(figures, (0, 0, 0));
+    });
+}
+
+#[test]
+fn under_a_bypass_only_the_blocks_of_heaps_are_ours() {
+    in_child(&[("COREHEAP_BYPASS", "on")], || {
+        let (heap, mut plain) = (Heap::new(), vec![1u8; 100]);
+        let own = boxes(&heap, 1000);
+        heap.scope(|| plain.resize(MIB, 1));
+        assert!(coreheap::heap_of(plain.as_ptr()).is_none() && heap.allocated() == 64_000);
+        heap.scope(|| drop((plain, own)));
+        assert_eq!(heap.allocated(), 0);
+    });
+}
+
+#[test]
+#[cfg(all(feature = "profile-core", target_os = "linux"))]
+fn a_profile_sees_a_heaps_blocks_until_it_is_destroyed() {
+    in_child(&[], || {
+        coreheap::profile::start().unwrap();
+        let live = || coreheap::profile::snapshot().sites().iter().map(|it| it.live_bytes).max();
+        let heap = Heap::new();
+        heap.scope(|| (0..100).for_each(|_| std::mem::forget(black_box(vec![0u8; MIB]))));
+        coreheap::profile::stop();
+        assert!(live().is_some_and(|bytes| bytes as usize > 70 * MIB));
+        // SAFETY: the blocks have been forgotten.
+        unsafe { heap.destroy() };
+        assert!(live().is_some_and(|bytes| (bytes as usize) < 10 * MIB));
+    });
+}
+
+#[test]
 fn the_hard_limit_holds_for_heaps_and_nothing_is_lost() {
     in_child(&[("COREHEAP_HARD_LIMIT", "32M")], || {
         leaves_nothing(|| {

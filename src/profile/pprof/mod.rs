@@ -25,6 +25,9 @@ const DROPPED_FRAMES: &str = concat!(
     "coreheap_heap_malloc|posix_memalign|aligned_alloc|[mr]allocx|operator new.*",
 );
 
+/// Those of ours that do call back into the program.
+const KEPT_FRAMES: &str = "<?coreheap::heaps::handle::(Heap>?::scope|InHeap).*";
+
 /// The number of a string, a mapping, a function or a location.
 pub(super) type Id = u64;
 
@@ -74,8 +77,9 @@ impl<'a> Encoder<'a> {
 
     /// Has pprof take the allocator's frames off the stacks.
     pub(super) fn drop_our_frames(&mut self) -> io::Result<()> {
-        let pattern = self.string(DROPPED_FRAMES.as_bytes())?;
-        self.out.numbers(&[(7, pattern)])
+        let dropped = self.string(DROPPED_FRAMES.as_bytes())?;
+        let kept = self.string(KEPT_FRAMES.as_bytes())?;
+        self.out.numbers(&[(7, dropped), (8, kept)])
     }
 
     pub(super) fn string(&mut self, text: &[u8]) -> io::Result<Id> {

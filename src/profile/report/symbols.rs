@@ -103,7 +103,7 @@ impl Frame {
     /// Whether it is neither the allocator's nor the standard library's.
     pub(super) fn is_programs(&self) -> bool {
         const C_NAMES: &str = "malloc calloc realloc reallocarray posix_memalign aligned_alloc \
-                               memalign valloc pvalloc mallocx rallocx";
+                               memalign valloc pvalloc mallocx rallocx coreheap_heap_malloc";
         const OUR_SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/");
         let c_name = self.function.trim_start_matches("__libc_");
         let is_library_file = |file: &str| {
