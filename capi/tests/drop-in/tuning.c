@@ -15,10 +15,11 @@ static long faults(void) {
   return usage.ru_minflt;
 }
 
+enum { COUNT = 3000 };
+static char *blocks[COUNT];
+
 // About 40 MiB, in blocks of every kind.
 static void use_memory(void) {
-  enum { COUNT = 3000 };
-  static char *blocks[COUNT];
   for (size_t index = 0; index < COUNT; index++) {
     size_t size = index == 0 ? 20 * MIB : index % 300 == 0 ? MIB : index % 30 == 0 ? 50 * KIB : index;
     blocks[index] = memset(malloc(size), 1, size);
@@ -30,6 +31,8 @@ static void use_memory(void) {
 // Returns how many pages it faults in, over several times the decay time.
 static long faults_after_reserving(void) {
   free(memset(malloc(100 * MIB), 1, 100 * MIB));
+  // The test's own pages must not count.
+  memset(blocks, 0, sizeof blocks), usleep(1);
   long before = faults();
   for (int round = 0; round < 3; round++) {
     usleep(100000);
@@ -43,8 +46,7 @@ static void keep(void) {
   CHECK(mallopt(M_TRIM_THRESHOLD, -1) == 1 && mallopt(M_MMAP_MAX, 0) == 1);
   long taken = faults_after_reserving();
   printf("%ld faults\n", taken);
-  // The heap's own records, and the caches, are first touched here.
-  CHECK(taken < 200);
+  CHECK(taken <= 2);
 }
 
 static void undone(void) {
@@ -83,7 +85,6 @@ static void pinned(void) {
 
 // How much stays when 400 MiB are freed.
 static size_t kept_of_large_blocks(void) {
-  char *blocks[50];
   size_t before = resident_bytes();
   for (int index = 0; index < 50; index++) blocks[index] = memset(malloc(8 * MIB), 1, 8 * MIB);
   for (int index = 0; index < 50; index++) free(blocks[index]);
@@ -93,7 +94,8 @@ static size_t kept_of_large_blocks(void) {
 static void capped(void) {
   CHECK(mallopt(M_TRIM_THRESHOLD, 256 * MIB) == 1);
   size_t kept = kept_of_large_blocks();
-  CHECK(kept > 128 * MIB && kept < 260 * MIB);
+  // The cap leaves out the few MiB that an arena keeps, and the heap's records.
+  CHECK(kept > 128 * MIB && kept < 266 * MIB);
 }
 
 static void mmap_max(void) {

@@ -14,6 +14,8 @@ const LEN: usize = 1 << 20;
 /// Written under the samples' lock. Whoever frees a block has it from the thread that allocated it,
 /// and so sees that thread's counts. One that has reached the maximum stays there.
 static COUNTS: [Relaxed<u8>; LEN] = [const { Relaxed::zero() }; LEN];
+/// Until it is set the counts are not read, so an idle profiler causes no page fault.
+static IS_IN_USE: Relaxed<bool> = Relaxed::zero();
 
 #[inline(always)]
 fn by_page(address: usize) -> &'static Relaxed<u8> {
@@ -28,7 +30,7 @@ fn by_address(address: usize) -> &'static Relaxed<u8> {
 /// Whether a sampled block may start in the same page.
 #[inline(always)]
 pub(crate) fn is_near(address: usize) -> bool {
-    by_page(address).get() != 0
+    IS_IN_USE.get() && by_page(address).get() != 0
 }
 
 /// Whether a sampled block may start here.
@@ -38,6 +40,7 @@ pub(super) fn is_likely(address: usize) -> bool {
 }
 
 pub(super) fn add(address: usize) {
+    IS_IN_USE.set_if_changed(true);
     change(address, 1);
 }
 
