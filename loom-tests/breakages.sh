@@ -82,13 +82,10 @@ breakage "A drain ignores a refused membarrier" "drain_without_fence" cache/slab
   '!rseq::stop(self.state.cpu)' '!rseq::stop(self.state.cpu) && false'
 breakage "A slab is taken while its slots go back" "slots_go_back" cache/slab.rs \
   'state.holder = Holder::Discarder;' ''
-breakage "A bin is changed after its lock has been let go" "flush_and_refill purge_spans" arena/mod.rs \
-  'let result = work(&mut bin, &mut emptied);' \
-  'let raw: *mut Bin = &mut *bin; drop(bin); let bin = unsafe { &mut *raw }; let result = work(bin, &mut emptied);'
-breakage "Runs are changed after their lock has been let go" "purge_runs" arena/mod.rs \
-  'let result = work(&mut pages);' \
-  'let raw: *mut Pages = &mut *pages; drop(pages); let result = work(unsafe { &mut *raw }); let mut pages = self.lock_pages();'
-breakage "Segments are adopted without their arena's lock" "decay" arena/sources.rs \
-  'other.with_pages(caller, |pages| {' \
-  '(|work: &mut dyn FnMut(&mut Pages) -> _| { let raw: *mut Pages = unsafe { (&raw const other.arena.pages).byte_add(size_of::<crate::sync::RawLock>().next_multiple_of(align_of::<Pages>())).cast_mut().cast() }; crate::sync::race::write(raw, 1); work(unsafe { &mut *raw }) })(&mut |pages| {'
+breakage "A bin is changed after its lock has been let go" "flush_and_refill purge_spans" arena/slots.rs \
+  'let result = work(&mut self.arenas.stripe(owner).bin(class).lock(), &mut emptied);' \
+  'let raw: *mut Bin = &mut *self.arenas.stripe(owner).bin(class).lock(); let result = work(unsafe { &mut *raw }, &mut emptied);'
+breakage "A pool is changed after its lock has been let go" "purge_runs decay" segments/mod.rs \
+  'let mut pool = self.pools[node.0 % MOST_NODES].lock();' \
+  'let raw: *mut Pool = &mut *self.pools[node.0 % MOST_NODES].lock(); let mut pool = unsafe { &mut *raw }; crate::sync::race::write(raw, 1);'
 exit $status

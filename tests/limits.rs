@@ -174,3 +174,21 @@ fn the_setters_start_and_end_the_background_thread_of_an_idle_program() {
         wait_until(|| threads() == before);
     });
 }
+
+#[test]
+fn shrinking_is_never_refused() {
+    in_each_mode(("COREHEAP_HARD_LIMIT", "96M"), || {
+        let mut others = Vec::with_capacity(MIB);
+        for (from, to) in
+            [(8 * MIB, 100), (8 * MIB, 100_000), (8 * MIB, MIB), (200_000, 20_000), (4000, 1000)]
+        {
+            let mut block = try_block(from).unwrap();
+            block.truncate(to);
+            fill(&mut others, to.max(1000));
+            fill(&mut others, to);
+            block.shrink_to_fit();
+            others.clear();
+            assert!(block.capacity() == to && block.iter().all(|&byte| byte == 7));
+        }
+    });
+}

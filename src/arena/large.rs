@@ -6,6 +6,7 @@ use super::stripe::Use;
 use super::supply::{NewBlock, Supply};
 use crate::pages::{LEDGER, LargeBlock, OwnedRun, backing, dirty};
 use crate::policy::{self, Budget, Density};
+use crate::segments::is_plausible;
 use crate::size_class::SizeClass;
 use crate::sys::memory;
 use crate::units::{Block, Extent, PAGE, SEGMENT, align_down, align_up, colour};
@@ -95,11 +96,13 @@ impl Supply<'_> {
                 return Some(block);
             }
             let density = Density::of_grown_buffer(old_size, len, || backing::is_filled(contents));
-            if owners.extend(live, len, density).is_some() {
-                return Some(block);
-            }
             let rooms = [policy::with_headroom(live.bytes.len(), len), len];
             if self.may_discard && live.bytes.len() >= policy::MOVED_BY_THE_SYSTEM {
+                // Only pages that are in memory are worth more than staying one mapping, which can
+                // move without the addresses for both sizes.
+                if (Supply { may_grow: false, ..owners }).extend(live, len, density).is_some() {
+                    return Some(block);
+                }
                 for room in rooms {
                     if let moved @ Some(_) =
                         owners.remap(LargeBlock::at(block), layout, room, density)
@@ -107,6 +110,9 @@ impl Supply<'_> {
                         return moved;
                     }
                 }
+            }
+            if owners.extend(LargeBlock::at(block), len, density).is_some() {
+                return Some(block);
             }
             let new = rooms
                 .into_iter()
@@ -175,12 +181,12 @@ impl Supply<'_> {
     ) -> Option<Block> {
         let (offset, len) = (live.bytes.start - live.run.start, usable_size(layout));
         let run_len = align_up(offset + room, SEGMENT);
-        (run_len > live.run.len()).then_some(())?;
+        (run_len > live.run.len() && is_plausible(run_len - live.run.len())).then_some(())?;
         // The dirty pages keep their count while they move, and the new ones are counted first,
         // since afterwards it is too late to fail.
         dirty::commit(live.run, self.hard_limit)?;
         let dirty_len = align_up(offset + len, memory::page_size()).max(live.run.len());
-        LEDGER.admit(dirty_len - live.run.len(), self.hard_limit)?;
+        let added = LEDGER.reserve(dirty_len - live.run.len(), self.hard_limit)?;
         // SAFETY: the caller's promise.
         let grown = self.arenas.segments.grow(
             unsafe { live.close() },
@@ -195,11 +201,11 @@ impl Supply<'_> {
         let run = match grown {
             Ok(run) => run,
             Err(run) => {
-                LEDGER.committed.subtract(dirty_len - live.run.len());
                 reopen(run, live.run.len(), live.bytes.len());
                 return None;
             }
         };
+        added.confirm();
         let range = run.range();
         let block = reopen(run, dirty_len, len);
         self.offer_huge_pages(

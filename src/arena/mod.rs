@@ -2,7 +2,7 @@
 //!
 //! An arena, `heaps[cpu / 2]`, is two [stripes](stripe), one for each of its CPUs. All work on
 //! them goes through a [`Supply`]. A thread holds at most one lock of this layer or the pools at a
-//! time, and makes no system call while it holds one.
+//! time, and makes no system call while it holds one, but to commit pages on Windows.
 
 pub(crate) mod bin;
 mod borrowers;

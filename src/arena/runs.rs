@@ -61,7 +61,12 @@ impl Supply<'_> {
             Some(too_short) => self.arenas.segments.put_dirty(self.node(), too_short),
             None => {}
         }
-        self.arenas.segments.take_behind(self.node(), end, len)
+        let (segments, node) = (&self.arenas.segments, self.node());
+        if self.may_grow {
+            segments.take_behind(node, end, len)
+        } else {
+            segments.take_dirty_behind(node, end, len)
+        }
     }
 
     /// Frees a run of `owner`'s. `count` runs under the lock of that stripe's runs.

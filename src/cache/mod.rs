@@ -192,6 +192,8 @@ impl Cache {
     /// slab until that is idle: draining a busy one would free barely used spans, and the refill
     /// would then only touch other pages of them.
     pub(crate) fn drain_due(&self, supply: &Supply<'_>) {
+        /// A thread that pauses for less may only be waiting for its next request.
+        const BETWEEN_REQUESTS_MS: i32 = 250;
         let is_background = supply.has_background_thread;
         let slabs = self.table.continue_round(if is_background { usize::MAX } else { FEW });
         slabs.clone().for_each(Entry::release_slots);
@@ -201,7 +203,8 @@ impl Cache {
         slabs.for_each(|slab| slab.hints().is_due.set(true));
         let now_ms = clock::now_ms();
         let is_ready = |slab: &Entry<'_>| {
-            let is_idle = slab.hints().is_free() || slab.hints().is_idle(now_ms);
+            let is_idle =
+                slab.hints().is_free() || slab.hints().quiet_ms(now_ms) >= BETWEEN_REQUESTS_MS;
             slab.hints().is_due.get() && (is_idle || !slab.lock().state.capacities.are_small())
         };
         drain(self.table.iter().filter(is_ready), supply);
@@ -218,7 +221,7 @@ impl Cache {
         });
         let chosen = [idle.next(), idle.next()].into_iter().flatten();
         drain(chosen.clone(), supply);
-        chosen.for_each(Entry::release_slots);
+        chosen.filter(|_| supply.may_discard).for_each(Entry::release_slots);
     }
 
     /// Gives back the pages that hold the stacks of slabs which have not been used since they were

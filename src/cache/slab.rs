@@ -99,9 +99,13 @@ impl Hints {
         self.last_user.get() == thread.key()
     }
 
+    /// The time since its last slow path. Another thread may have read the clock later than this one.
+    pub(super) fn quiet_ms(&self, now_ms: u32) -> i32 {
+        now_ms.wrapping_sub(self.last_used_ms.get()).cast_signed()
+    }
+
     pub(super) fn is_idle(&self, now_ms: u32) -> bool {
-        // Signed, since another thread may have read the clock later than this one.
-        now_ms.wrapping_sub(self.last_used_ms.get()).cast_signed() >= IDLE_AFTER_MS
+        self.quiet_ms(now_ms) >= IDLE_AFTER_MS
     }
 }
 

@@ -5,7 +5,7 @@ use core::alloc::Layout;
 use super::state::Heap;
 use crate::arena::{NewBlock, Supply, usable_size};
 use crate::free_block::FreeBlock;
-use crate::pages::{LargeBlock, backing};
+use crate::pages::{LEDGER, LargeBlock, backing};
 use crate::segments::is_plausible;
 use crate::size_class::SizeClass;
 use crate::sys::memory;
@@ -128,6 +128,7 @@ impl Heap {
         here: &Supply<'_>,
         attempt: &dyn Fn(&Supply<'_>) -> Option<T>,
     ) -> Option<T> {
+        const MOST_PURGES: usize = 3;
         let anywhere = || {
             let mut stripes = [here.stripe].into_iter().chain(self.arenas.stripe_ids());
             stripes.find_map(|stripe| attempt(&here.seen_from(stripe)))
@@ -135,13 +136,21 @@ impl Heap {
         // A request that not even an empty heap could serve is refused at once.
         let could_fit = size <= here.hard_limit
             && is_plausible(size.saturating_sub(self.arenas.segments.mapped()));
-        let result = could_fit.then(|| {
-            anywhere().or_else(|| {
+        // Other threads may free memory after the purge, or have been giving some back during it.
+        let after_purges = || {
+            for _ in 0..MOST_PURGES {
                 self.make_room();
-                anywhere()
-            })
-        });
-        let result = result.flatten();
+                let returned = LEDGER.returned.get();
+                let result = anywhere();
+                if result.is_some()
+                    || self.arenas.segments.free() == 0 && LEDGER.returned.get() == returned
+                {
+                    return result;
+                }
+            }
+            None
+        };
+        let result = could_fit.then(|| anywhere().or_else(after_purges)).flatten();
         let most_needed = size.saturating_add(size / 2 + 2 * memory::page_size());
         if result.is_none() && self.committed().saturating_add(most_needed) > here.hard_limit {
             self.signals.refused.add(1);

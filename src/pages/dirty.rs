@@ -29,15 +29,28 @@ pub(crate) static LEDGER: Ledger = Ledger {
     returned: Relaxed::zero(),
 };
 
+/// Bytes that count as committed. Unless they are confirmed, dropping this takes them off again.
+pub(crate) struct Reservation(usize);
+
+impl Reservation {
+    pub(crate) fn confirm(self) {
+        LEDGER.grown.add(core::mem::ManuallyDrop::new(self).0);
+        if LEDGER.committed.get() > LEDGER.peak.get() {
+            LEDGER.peak.raise_to(LEDGER.committed.get());
+        }
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        LEDGER.committed.subtract(self.0);
+    }
+}
+
 impl Ledger {
     /// Counts `bytes` more, unless that would pass `limit`.
-    pub(crate) fn admit(&self, bytes: usize, limit: usize) -> Option<()> {
-        let committed = self.committed.add_within(bytes, limit)? + bytes;
-        self.grown.add(bytes);
-        if committed > self.peak.get() {
-            self.peak.raise_to(committed);
-        }
-        Some(())
+    pub(crate) fn reserve(&self, bytes: usize, limit: usize) -> Option<Reservation> {
+        self.committed.add_within(bytes, limit).map(|_| Reservation(bytes))
     }
 
     pub(crate) fn note_returned(&self, bytes: usize) {
@@ -100,12 +113,9 @@ pub(crate) fn commit(range: Extent, limit: usize) -> Option<usize> {
     let range = range.outer(memory::page_size());
     let missing = sum(range, |entry, bits| !entry.get() & bits);
     if missing != 0 {
-        LEDGER.admit(missing, limit)?;
+        let reservation = LEDGER.reserve(missing, limit)?;
         // Only Windows has anything to do here, or can refuse.
-        if !memory::commit(range.pointer(), range.len()) {
-            LEDGER.committed.subtract(missing);
-            return None;
-        }
+        memory::commit(range.pointer(), range.len()).then(|| reservation.confirm())?;
         set_bits(range, true);
     }
     Some(missing)

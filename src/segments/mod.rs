@@ -158,6 +158,14 @@ impl Segments {
             .inspect(|run| self.note_growth(run))
     }
 
+    /// The same, if they are dirty.
+    pub(crate) fn take_dirty_behind(&self, node: Node, end: usize, len: usize) -> Option<OwnedRun> {
+        self.with_pool(node, |pool| {
+            let whole = pool.dirty.starting_at(end).filter(|whole| whole.len() >= len)?;
+            Some(pool.dirty.carve(whole, Extent::new(end, len)))
+        })
+    }
+
     /// Maps what is `missing`, for as long as that succeeds and `take` does not.
     fn fill_gaps(
         &self,

@@ -4,7 +4,7 @@
 //! cannot always merge neighbours. So a run is moved piece by piece.
 
 use super::Segments;
-use super::space::{Space, is_plausible};
+use super::space::Space;
 use crate::pages::map::{self, Regions};
 use crate::pages::{OwnedRun, Tag, backing};
 use crate::sys::{Extension, Purpose, memory};
@@ -21,7 +21,7 @@ impl Segments {
     ) -> Result<OwnedRun, OwnedRun> {
         let added = len - run.range().len();
         // The address map's records come first: once the pages have moved, it is too late to fail.
-        let regions = is_plausible(added).then(|| Regions::for_len(len)).flatten();
+        let regions = Regions::for_len(len);
         backing::forget(&run);
         let result = match regions {
             Some(regions) => self.space.grow(run, len, align).inspect(|run| {

@@ -69,7 +69,7 @@ impl Segments {
     }
 
     fn try_release(&self, node: Node, run: OwnedRun, budget: &mut Budget) -> Result<(), OwnedRun> {
-        let len = run.range().len();
+        let bytes = dirty::count(run.range());
         match backing::decommit(run, budget) {
             Ok(clean) => {
                 let hole = self.with_pool(node, |pool| {
@@ -85,7 +85,7 @@ impl Segments {
             Err(run) if self.may_make_a_hole() => self.unmap_dirty(run)?,
             Err(run) => return Err(run),
         }
-        budget.note_returned(len);
+        budget.note_returned(bytes);
         Ok(())
     }
 

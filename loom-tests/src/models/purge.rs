@@ -7,7 +7,6 @@ use super::together;
 use crate::policy::Epoch;
 use crate::shadow::hints;
 use crate::sys::thread::run_on;
-use crate::units::SEGMENT;
 
 fn purge(program: &Program) {
     program.heap.purge();
@@ -51,11 +50,10 @@ pub(super) fn purge_runs() {
     program.finish();
 }
 
-/// The purging thread's tick returns a dirty run, while another arena takes segments from beside it.
+/// The purging thread's tick returns a dirty run, while another arena takes the one beside it.
 pub(super) fn decay() {
     hints::never_stale();
-    // Only whole segments change their owner.
-    let program = with_dirty_run(2 * SEGMENT);
+    let program = with_dirty_run(2 * LARGE);
     (0..Epoch::PER_DECAY).for_each(|_| _ = program.heap.tick());
     let allocate_elsewhere = |program: &Program| {
         run_on(&[2]);

@@ -13,7 +13,7 @@ use crate::support::setup::{DEFAULT, NO_CACHE, PORTABLE};
 use crate::support::{KIB, MIB};
 
 pub fn cases() -> Vec<Case> {
-    cases![[DEFAULT, PORTABLE, NO_CACHE] => [a_double_free, a_foreign_pointer, an_inner_pointer]]
+    cases![[DEFAULT, PORTABLE, NO_CACHE] => [a_double_free, a_double_free_in_a_row_at_once, a_foreign_pointer, an_inner_pointer]]
 }
 
 fn layout() -> Layout {
@@ -53,4 +53,22 @@ fn a_foreign_pointer() {
 
 fn an_inner_pointer() {
     aborts(|| free(Block::new(layout().size()).start().wrapping_add(16), 1), "invalid pointer");
+}
+
+fn a_double_free_in_a_row_at_once() {
+    fn misuse() {
+        let layout = layout();
+        crate::support::move_to_cpu(0);
+        // The first frees of a class take the slow path.
+        (0..100).for_each(|_| drop(Block::new(layout.size())));
+        let block = std::mem::ManuallyDrop::new(Block::new(layout.size()));
+        println!("{:p}", block.start());
+        // SAFETY: none: this is the misuse. The process is meant to end before `_exit`.
+        unsafe {
+            libc::prctl(libc::PR_SET_DUMPABLE, 0);
+            (0..2).for_each(|_| CoreHeap.dealloc(block.start(), layout));
+            libc::_exit(0);
+        }
+    }
+    aborts(misuse, "double free");
 }

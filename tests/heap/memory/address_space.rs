@@ -1,7 +1,7 @@
 //! The heap is thrifty with addresses and with mappings.
 
 use crate::support::block::Block;
-use crate::support::child::skip_unless;
+use crate::support::child::{Child, skip_unless};
 use crate::support::linux::limit_address_space;
 use crate::support::linux::measure::{address_space, at_most, no_more_than};
 use crate::support::runner::Case;
@@ -11,7 +11,7 @@ use crate::support::{KIB, MIB, move_to_cpu, scaled};
 pub fn cases() -> Vec<Case> {
     cases![
         [DEFAULT, TWO_ARENAS, PORTABLE_CPUS_16] => [a_limit_can_be_used_up_twice, holes_serve_any_cpu],
-        [DEFAULT] => [holes_split_no_mappings, growing_near_a_limit_loses_no_addresses, all_32_bits_can_be_used],
+        [DEFAULT] => [a_block_that_has_moved_still_needs_the_addresses_of_one_size, the_heap_begins_at_a_random_segment, holes_split_no_mappings, growing_near_a_limit_loses_no_addresses, all_32_bits_can_be_used],
     ]
 }
 
@@ -86,4 +86,30 @@ fn holes_split_no_mappings() {
     coreheap::purge();
     let mappings = std::fs::read_to_string("/proc/self/maps").unwrap().lines().count();
     no_more_than("mappings", mappings, scaled(1000) - 1);
+}
+
+fn the_heap_begins_at_a_random_segment() {
+    fn print_start() {
+        println!("{}", Block::new(MIB).start().addr() / (64 * KIB));
+    }
+    let is_random = std::fs::read_to_string("/proc/sys/kernel/randomize_va_space")
+        .is_ok_and(|it| it.trim() != "0");
+    skip_unless(usize::BITS > 32 && is_random, "64 randomized bits");
+    let starts =
+        [(); 24].map(|()| Child::new(print_start).output().trim().parse::<usize>().unwrap());
+    let varied = starts.iter().fold(0, |bits, start| bits | (start ^ starts[0]));
+    // Those up to 16 GiB, which even a kernel with 39-bit addresses leaves room for.
+    assert_eq!(varied & 0x3ffff, 0x3ffff, "{starts:x?}");
+}
+
+fn a_block_that_has_moved_still_needs_the_addresses_of_one_size() {
+    let (mut block, mut others) = (Block::new(MIB), Vec::with_capacity(100));
+    limit_address_space(address_space() + 800 * MIB);
+    while block.try_resize(block.size() + block.size() / 8) {
+        block.write(block.size() - 1, 1, 7);
+        others.extend(Block::try_new(300 * KIB, 1));
+    }
+    let reached = block.size();
+    drop(block);
+    at_most("room not obtained", 800 * MIB - reached, 200 * MIB);
 }

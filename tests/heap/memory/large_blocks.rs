@@ -18,6 +18,7 @@ pub fn cases() -> Vec<Case> {
             a_huge_block_shrinks_among_threads,
             any_of_several_huge_blocks_grows_without_a_copy::<2, 200>,
             any_of_several_huge_blocks_grows_without_a_copy::<4, 72>,
+            a_block_in_many_mappings_grows_without_a_copy,
             small_steps_copy_a_linear_amount,
             small_steps_of_rival_blocks_copy_a_linear_amount,
         ],
@@ -96,4 +97,19 @@ fn pages_shrink_and_grow_in_place() {
         assert!(!block.resize(size), "{size} bytes moved, with free pages right behind them");
         assert!(block.holds(0, least, 7));
     }
+}
+
+fn a_block_in_many_mappings_grows_without_a_copy() {
+    let mut blocks = [7; 2].map(|value| Block::filled(64 * MIB, value));
+    let first_page = blocks[0].start().map_addr(|address| address.next_multiple_of(page_size()));
+    for offset in [0, 5 * MIB + 15 * page_size(), 63 * MIB] {
+        // SAFETY: the page is the block's, and the advice only splits its mapping.
+        let result =
+            unsafe { libc::madvise(first_page.add(offset).cast(), page_size(), libc::MADV_RANDOM) };
+        assert_eq!(result, 0);
+    }
+    let baseline = Baseline::now();
+    blocks.iter_mut().for_each(|block| _ = block.resize(150 * MIB));
+    at_most("added to the peak", baseline.peak(), 16 * MIB);
+    assert!(blocks.iter().all(|block| block.holds(0, 64 * MIB, 7)));
 }

@@ -6,6 +6,7 @@ use fastrand::Rng;
 
 use crate::support::block::Block;
 use crate::support::child::skip_unless;
+use crate::support::linux::fake;
 use crate::support::linux::measure::{address_space, at_most, page_tables, rss};
 use crate::support::runner::Case;
 use crate::support::setup::{DEFAULT, TWO_ARENAS};
@@ -23,6 +24,7 @@ pub fn cases() -> Vec<Case> {
     cases![
         [DEFAULT] => [seed::<0>, seed::<1>, seed::<2>, seed::<3>, seed::<4>, seed::<5>, seed::<6>, seed::<7>],
         [TWO_ARENAS] => [seed::<8>, seed::<13>, seed::<15>, seed::<17>, seed::<25>, seed::<27>],
+        [DEFAULT] => [long_lived_blocks_among_rare_large_ones],
         [DEFAULT, TWO_ARENAS] => [
             threads_replace_blocks_of_all_sizes::<2, 150, 24>,
             threads_replace_blocks_of_all_sizes::<4, 500, 6>,
@@ -96,4 +98,26 @@ fn threads_replace_blocks_of_all_sizes<
     // glibc reserves 64 MiB for each thread in which Rust's runtime calls it.
     let limit = 6 * most_live + THREADS * 64 * MIB;
     at_most("address space", address_space().saturating_sub(before), limit);
+}
+
+/// A mostly idle server: decay keeps turning the gaps between its spans into clean runs.
+fn long_lived_blocks_among_rare_large_ones() {
+    skip_unless(usize::BITS > 32, "64 bits");
+    let (mut random, before) = (Rng::with_seed(0), address_space());
+    let mut slots: Vec<_> = (0..40_000).map(|_| None).collect();
+    for _ in 0..scaled(3000) {
+        fake::advance_clock(50);
+        for _ in 0..2000 {
+            // The later a slot, the longer its blocks live.
+            let slot = random.usize(..slots.len()).min(random.usize(..slots.len()));
+            let most = match random.u32(..10_000) {
+                0 => 24 * MIB,
+                1..200 => 128 * KIB,
+                _ => 2 * KIB,
+            };
+            slots[slot] = Some(Block::new(random.usize(1..most)));
+        }
+    }
+    let live: usize = slots.iter().flatten().map(Block::size).sum();
+    at_most("address space", address_space() - before, 2 * live + 200 * MIB);
 }

@@ -3,6 +3,7 @@
 mod address_space;
 pub mod goes_back;
 mod growing;
+mod kept;
 mod large_blocks;
 mod levels_off;
 mod limits;
@@ -26,6 +27,7 @@ pub fn cases() -> Vec<Case> {
         large_blocks::cases(),
         address_space::cases(),
         growing::cases(),
+        kept::cases(),
         levels_off::cases(),
         limits::cases(),
         locked::cases(),

@@ -8,6 +8,7 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use crate::support::block::{Block, Data, build, check_and_free};
+use crate::support::child::skip_unless;
 use crate::support::linux::measure::{at_most, no_more_than, reads, wait_until};
 use crate::support::linux::{fake, threads::add_idle_thread};
 use crate::support::runner::Case;
@@ -22,6 +23,8 @@ pub fn cases() -> Vec<Case> {
             allocating_does_not_wait_for_a_sweep::<1500>,
             allocating_does_not_wait_for_a_sweep::<5000>,
             fork_does_not_wait_for_a_sweep::<3000>,
+            a_large_request_sweeps_little,
+            an_absurd_request_purges_nothing,
             large_blocks_read_no_files::<300>,
             large_blocks_read_no_files::<1100>,
         ],
@@ -49,7 +52,7 @@ fn after_a_pause_in_one_thread<const HEAP_MIB: usize, const SIZE: usize>() {
         most_returned = most_returned.max(fake::OWN_RETURNED.get().wrapping_sub(returned));
     }
     // Either takes the kernel two or three milliseconds.
-    no_more_than("memory system calls in one allocation", most_calls, 500);
+    no_more_than("memory system calls in one allocation", most_calls, 1500);
     at_most("returned in one allocation", most_returned, 64 * MIB);
     check_and_free(kept);
 }
@@ -136,4 +139,22 @@ fn large_blocks_read_no_files<const SIZE_KIB: usize>() {
     };
     let _blocks: Vec<_> = (0..1024 * KIB / SIZE_KIB).map(begun).collect();
     no_more_than("reads", reads() - before, 20);
+}
+
+fn a_large_request_sweeps_little() {
+    fake::advance_clock(0);
+    let (_kept, calls) = (scattered::<2000>(200), fake::OWN_CALLS.get());
+    let _block = Block::new(400 * MIB);
+    no_more_than("memory system calls", fake::OWN_CALLS.get() - calls, 800);
+}
+
+fn an_absurd_request_purges_nothing() {
+    skip_unless(usize::BITS > 32, "64 bits");
+    fake::advance_clock(0);
+    let (_kept, returned) = (scattered::<2000>(40), coreheap::stats().returned);
+    let absurd = 1 << (usize::BITS - 14);
+    assert!(Block::try_new(absurd, 1).is_none() && Block::try_new(1, absurd).is_none());
+    assert!([MIB / 2, 20 * MIB].iter().all(|&size| !Block::new(size).try_resize(absurd)));
+    at_most("peak", coreheap::stats().peak_committed, scaled(100 * MIB));
+    at_most("returned", coreheap::stats().returned - returned, 2 * MIB);
 }

@@ -2,13 +2,13 @@
 
 use fastrand::Rng;
 
-use crate::support::block::{Block, build, check_and_free, mixed_size};
+use crate::support::block::{Block, Data, build, check_and_free, datum, mixed_size};
 use crate::support::linux::fake;
 use crate::support::linux::measure::{faults, no_more_than, page_size};
 use crate::support::linux::threads::add_idle_thread;
 use crate::support::runner::Case;
 use crate::support::setup::DEFAULT;
-use crate::support::{MIB, scaled};
+use crate::support::{KIB, MIB, scaled};
 
 pub fn cases() -> Vec<Case> {
     cases![
@@ -17,6 +17,8 @@ pub fn cases() -> Vec<Case> {
             a_buffer_among_threads,
             many_blocks_in_one_thread,
             many_blocks_among_threads,
+            a_collector_in_one_thread,
+            scratch_space_in_a_growing_heap,
             large_buffers_replaced_at_random::<12, 4, 18>,
             large_buffers_replaced_at_random::<6, 10, 40>,
         ],
@@ -75,4 +77,30 @@ fn large_buffers_replaced_at_random<
     // times than a process with one thread may keep.
     let percent = if std::env::var_os("COREHEAP_THP").is_some() { 14 } else { 2 };
     no_more_than("faults", faults() - before, pages / 100 * percent);
+}
+
+/// Each cycle fills 200 MiB, of which a few blocks survive until the next.
+fn a_collector_in_one_thread() {
+    let (bytes, mut survivors) = (scaled(200 * MIB), Data::new());
+    let mut cycle = |seed| {
+        // As long as a cycle takes on a machine that has nothing else to do.
+        fake::advance_clock(50);
+        let mut data = build(bytes, |random| random.usize(1..4 * KIB), seed);
+        survivors = data.extract_if(.., |block| block.len() % 256 == 0).collect();
+    };
+    (0..3).for_each(&mut cycle);
+    let before = faults();
+    (3..10).for_each(cycle);
+    no_more_than("faults", faults() - before, bytes / page_size() * 7 / 100);
+}
+
+fn scratch_space_in_a_growing_heap() {
+    let (mut random, before, inputs) = (Rng::with_seed(0), faults(), scaled(1500));
+    let summarize = |_| {
+        let mut scratch = Block::new(random.usize(MIB..2 * MIB));
+        scratch.touch_pages();
+        datum(40 * KIB)
+    };
+    let _summaries: Data = (0..inputs).map(summarize).collect();
+    no_more_than("faults", faults() - before, inputs * 40 * KIB / page_size() * 2);
 }

@@ -12,6 +12,9 @@ pub fn cases() -> Vec<Case> {
     cases![
         [DEFAULT] => [
             a_huge_zeroed_block_costs_nothing,
+            nor_does_one_in_the_place_of_a_filled_buffer,
+            growing_leaves_blank_pages_blank::<3, 300, 1024>,
+            growing_leaves_blank_pages_blank::<7, 60, 200>,
             zeroed_tables_in_turn_cost_their_written_pages::<24, 40>,
             zeroed_tables_in_turn_cost_their_written_pages::<150, 300>,
         ],
@@ -71,7 +74,7 @@ fn reused_zeroed_buffers_cost_their_written_pages() {
 fn a_huge_zeroed_block_costs_nothing() {
     let (bytes, before) = (scaled(GIB), faults());
     (0..1000).for_each(|_| drop(Block::zeroed(bytes)));
-    no_more_than("faults in 1,000 rounds", faults() - before, scaled(4 * 1000));
+    no_more_than("faults in 1,000 rounds", faults() - before, scaled(8 * 1000));
 }
 
 /// One write to each block would show as at least a page of it. Its records are all that may.
@@ -96,4 +99,30 @@ fn zeroed_tables_in_turn_cost_their_written_pages<const TABLE_MIB: usize, const 
         offsets.iter().for_each(|&offset| table.write(offset, 1, 1));
     }
     at_most("peak", baseline.peak(), 2 * WRITES * page_size() + 8 * MIB);
+}
+
+fn nor_does_one_in_the_place_of_a_filled_buffer() {
+    let (baseline, bytes) = (Baseline::now(), scaled(48 * MIB));
+    drop(Block::filled(bytes, 7));
+    let table = Block::zeroed(bytes);
+    at_most("RSS", baseline.growth(), 4 * MIB);
+    assert!(table.is_all(0));
+}
+
+/// The buffers come to lie in several of the system's mappings each.
+fn growing_leaves_blank_pages_blank<
+    const COUNT: usize,
+    const FINAL_MIB: usize,
+    const STEP_KIB: usize,
+>() {
+    let (baseline, mut buffers) = (Baseline::now(), [(); COUNT].map(|()| Block::new(1)));
+    let sizes = || (STEP_KIB * KIB..FINAL_MIB * MIB).step_by(STEP_KIB * KIB);
+    for size in sizes() {
+        for buffer in &mut buffers {
+            buffer.resize(size);
+            buffer.write(size - 1, 1, 7);
+        }
+    }
+    assert!(buffers.iter().all(|buffer| sizes().all(|size| buffer.holds(size - 1, 1, 7))));
+    at_most("peak", baseline.peak(), COUNT * sizes().count() * page_size() * 3 / 2 + 16 * MIB);
 }

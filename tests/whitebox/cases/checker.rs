@@ -68,7 +68,7 @@ fn misuse_that_the_heap_itself_lets_pass_is_found() {
             match expected {
                 "is lost" => drop(blocks.remove(1)),
                 "held twice: cached and cached" => {
-                    blocks.remove(0).free();
+                    blocks.drain(..2).for_each(Live::free);
                     // Without its mark, a debug build does not know the block.
                     small.write_bytes(0, 8);
                     CoreHeap.dealloc(small, layout(48, 8));

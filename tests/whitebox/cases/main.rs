@@ -13,6 +13,7 @@ mod linux {
     pub mod checker;
     pub mod decay;
     pub mod failures;
+    pub mod misuse;
     pub mod model;
     pub mod properties;
     pub mod sandbox;
@@ -38,6 +39,7 @@ fn main() {
         checker::TESTS,
         decay::TESTS,
         failures::TESTS,
+        misuse::TESTS,
         properties::TESTS,
         sandbox::TESTS,
         sequences::TESTS,
