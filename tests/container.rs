@@ -19,9 +19,11 @@ static ALLOC: coreheap::CoreHeap = coreheap::CoreHeap;
 const MIB: usize = 1 << 20;
 const MAX: &str = "/proc/cg/app/memory.max";
 
-/// Runs `body` in a process whose cgroup has no limit yet. It cannot count its threads, so it has
+const GIB: &str = "1073741824\n";
+
+/// Runs `body` in a process whose cgroup has `max` at first. It cannot count its threads, so it has
 /// no background thread.
-fn in_container(variables: &[(&str, &str)], body: impl FnOnce()) {
+fn in_container(max: &str, variables: &[(&str, &str)], body: impl FnOnce()) {
     if !fs::exists(MAX).unwrap() {
         let program = env::current_exe().unwrap();
         // SAFETY: the names are C strings, and the rest may be null.
@@ -39,7 +41,7 @@ fn in_container(variables: &[(&str, &str)], body: impl FnOnce()) {
             ("/proc/self/cgroup", "0::/app\n"),
             ("/proc/self/mountinfo", "1 2 0:3 / /proc/cg rw - cgroup2 cgroup2 rw\n"),
             ("/proc/cg/app/cgroup.procs", ""),
-            (MAX, "max\n"),
+            (MAX, max),
         ] {
             fs::write(path, text).unwrap();
         }
@@ -65,7 +67,7 @@ fn wait_until(mut is_done: impl FnMut() -> bool) {
 
 #[test]
 fn a_heap_whose_size_is_steady_learns_that_its_container_has_shrunk() {
-    in_container(&[], || {
+    in_container(GIB, &[], || {
         let (live, churn) = (blocks(40), || drop(black_box(vec![1u8; 300 << 10])));
         resize(64);
         wait_until(|| (churn(), is_under_pressure()).1);
@@ -77,7 +79,7 @@ fn a_heap_whose_size_is_steady_learns_that_its_container_has_shrunk() {
 
 #[test]
 fn a_heap_that_keeps_its_free_memory_gives_it_back_to_a_container_that_has_shrunk() {
-    in_container(&[("COREHEAP_DECAY", "never")], || {
+    in_container(GIB, &[("COREHEAP_DECAY", "never")], || {
         let live = blocks(24);
         drop(blocks(40));
         assert!(committed() >= 64 * MIB);
@@ -91,7 +93,7 @@ fn a_heap_that_keeps_its_free_memory_gives_it_back_to_a_container_that_has_shrun
 
 #[test]
 fn shares_follow_too_and_a_reading_that_fails_changes_nothing() {
-    in_container(&[("COREHEAP_HARD_LIMIT", "50%")], || {
+    in_container("max\n", &[("COREHEAP_HARD_LIMIT", "50%")], || {
         let limits = || (settings().limit, settings().hard_limit);
         assert_eq!(limits(), (None, None));
         resize(256);

@@ -209,9 +209,12 @@ impl InForce {
         self.update_limits(asked);
     }
 
-    /// Reads the cgroup's limit again, if set-up could read it.
+    /// Reads the cgroup's limit again, if it has one or the program asked for a share of it. Any
+    /// other program may be in a sandbox that forbids opening files, and gains nothing.
     pub(crate) fn follow_cgroup(&self) {
-        if let Some(asked) = self.asked().filter(|_| self.cgroup.latest().is_some()) {
+        if let Some((asked, last)) = self.asked().zip(self.cgroup.latest())
+            && (last != usize::MAX || self.limits(asked).has_share())
+        {
             self.read_cgroup(asked);
         }
     }

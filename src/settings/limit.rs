@@ -42,7 +42,11 @@ pub(super) struct Limits {
 
 impl Limits {
     pub(super) fn depend_on_cgroup(self) -> bool {
-        self.soft.bytes.is_none() || self.soft.share.is_some() || self.hard.share.is_some()
+        self.soft.bytes.is_none() || self.has_share()
+    }
+
+    pub(super) fn has_share(self) -> bool {
+        self.soft.share.is_some() || self.hard.share.is_some()
     }
 
     /// The soft and the hard limit in bytes, with `usize::MAX` for none.
