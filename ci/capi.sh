@@ -95,9 +95,10 @@ for test in operators replacing; do
   link $test archive -u malloc "$archive" -lstdc++
   link $test static -static -u malloc "$archive" -lstdc++
   for way in shared archive static; do run "$out/$test-$way"; done
-  compile $test $test-with -DWITHOUT_RUNTIMES_OPERATORS
-  link $test-with static-runtime "${ours[@]}" -l:libstdc++.a
-  run "$out/$test-with-static-runtime"
+  link $test static-runtime "${ours[@]}" -l:libstdc++.a
+  run "$out/$test-static-runtime"
+  link $test jemalloc -Wl,--no-as-needed -ljemalloc -lstdc++
+  preloaded "$out/$test-jemalloc"
 done
 link operators libstdc++.so -shared -lstdc++
 link operators libc++.so -shared "${libcxx[@]}"

@@ -57,6 +57,18 @@ static void hard_limit(void) {
   free(last);
 }
 
+static void shrinking_makes_room(void) {
+  static void *blocks[1000];
+  int count = 0;
+  coreheap_set_hard_limit(32 * MIB);
+  while ((blocks[count] = malloc(60000))) CHECK(++count < 1000);
+  for (int i = 0; i < count; i++) CHECK(malloc_usable_size(blocks[i] = realloc(blocks[i], 3000)) < 6000);
+  CHECK(count > 100 && (last = malloc(60000)));
+  free(last);
+  while (count--) free(blocks[count]);
+  coreheap_set_hard_limit(COREHEAP_NO_LIMIT);
+}
+
 __attribute__((noinline)) void leaking_site(void) {
   for (int i = 0; i < 1000; i++) last = malloc(10000);
 }
@@ -90,6 +102,7 @@ int main(int count, char **arguments) {
   purging();
   pressure();
   hard_limit();
+  shrinking_makes_room();
   CHECK(count == 2);
   profile(arguments[1]);
   return 0;

@@ -86,8 +86,6 @@ int main() {
   GIVES_NULL(new[](IMPOSSIBLE, nothrow));
   GIVES_NULL(new(IMPOSSIBLE, ALIGN, nothrow));
   GIVES_NULL(new[](IMPOSSIBLE, ALIGN, nothrow));
-#ifndef WITHOUT_RUNTIMES_OPERATORS
   CHECK(a_handler_may_throw());
-#endif
   a_handler_can_make_room();
 }

@@ -49,8 +49,6 @@ int main() {
   PAIR(new[](9, ALIGN), delete[](block, ALIGN));
   PAIR(new[](9, ALIGN), delete[](block, 9, ALIGN));
   PAIR(new[](9, ALIGN, nothrow), delete[](block, ALIGN, nothrow));
-#ifndef WITHOUT_RUNTIMES_OPERATORS
   CHECK(!operator new[](size_t{1} << 60, nothrow));
-#endif
 }
 #endif

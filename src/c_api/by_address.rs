@@ -131,7 +131,23 @@ unsafe extern "C" fn free_and_return(block: Block, class: SizeClass, moved: Bloc
 }
 
 pub(super) fn allocate(layout: Layout) -> *mut u8 {
-    let pointer = entry::alloc(layout);
+    unmarked(entry::alloc(layout), layout)
+}
+
+/// Shrinking is how a program makes room, so the hard limit does not refuse the smaller block.
+fn allocate_to_shrink(layout: Layout) -> *mut u8 {
+    let serve = |layout| {
+        let cached = SizeClass::of(layout).and_then(cache::pop_any);
+        let block = cached.or_else(|| process::allocating(|heap| heap.allocate_to_shrink(layout)));
+        block.map_or(ptr::null_mut(), Block::as_ptr)
+    };
+    #[cfg(feature = "profile-core")]
+    let serve = |layout| crate::sampled::counted(layout, serve);
+    unmarked(serve(layout), layout)
+}
+
+/// Prepares a new block, or null, for the program.
+fn unmarked(pointer: *mut u8, layout: Layout) -> *mut u8 {
     if !pointer.is_null() && SizeClass::of(layout).is_some() && !bypass::owns(pointer) {
         // SAFETY: it is a new slot.
         unsafe { misuse::unmark(Block::from_ptr(pointer)) };
@@ -244,7 +260,8 @@ pub(super) unsafe fn reallocate(pointer: NonNull<u8>, new: Layout) -> *mut u8 {
         // SAFETY: the caller's promise, and the layout has the block's class.
         return unsafe { entry::realloc(pointer.as_ptr(), old.layout, new.size()) };
     }
-    let moved = allocate(new);
+    let moved =
+        if new.size() < old.layout.size() { allocate_to_shrink(new) } else { allocate(new) };
     if !moved.is_null() {
         // SAFETY: both blocks are the caller's and hold that much, and the old one is done with.
         unsafe {

@@ -14,7 +14,12 @@ mod heaps;
 mod info;
 mod jemalloc;
 // Their names spell out the type of `size_t`, and `bad_alloc` has to pass through them.
-#[cfg(all(feature = "c-library", target_pointer_width = "64", panic = "unwind"))]
+#[cfg(all(
+    feature = "c-library",
+    any(target_arch = "x86_64", target_arch = "aarch64"),
+    target_pointer_width = "64",
+    panic = "unwind"
+))]
 mod operators;
 #[macro_use]
 mod stubs;

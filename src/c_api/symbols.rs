@@ -22,7 +22,12 @@ static START: unsafe extern "C" fn(c_int, *const *const c_char, *const *const c_
         // SAFETY: this is a constructor, and that is its third argument.
         unsafe { as_malloc::with_environment(variables, blocks::start) };
         callers::find_loader();
-        #[cfg(all(feature = "c-library", target_pointer_width = "64", panic = "unwind"))]
+        #[cfg(all(
+            feature = "c-library",
+            any(target_arch = "x86_64", target_arch = "aarch64"),
+            target_pointer_width = "64",
+            panic = "unwind"
+        ))]
         super::operators::survey();
     }
     start

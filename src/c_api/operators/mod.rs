@@ -4,6 +4,7 @@
 //! and when memory runs out, each does what would have happened without it: it calls the definition
 //! that it hides, or if there is none, the simpler form that the standard names.
 
+mod catch;
 mod runtime;
 
 use core::alloc::Layout;
@@ -40,6 +41,10 @@ pub(super) fn survey() {
         if object.holds((survey as *const ()).addr()) {
             is_after_us = true;
             return None::<()>;
+        }
+        // Another allocator's operators go with its `malloc`, which ours hides.
+        if is_after_us && object.export(c"malloc").is_some() {
+            return None;
         }
         let replaceable = [c"malloc", c"free", c"aligned_alloc", c"posix_memalign"];
         has_other_malloc |=
@@ -136,23 +141,26 @@ macro_rules! new {
             if are_all_ours() && let Some(block) = allocate(layout, blocks::allocate) {
                 return block;
             }
-            defer!(($size $(, $align)? $(, $tag)?) $($simpler)*);
-            loop {
-                if let Some(block) = allocate(layout, bound::allocate) {
-                    return block;
-                }
-                // SAFETY: the pointer is null or this operator, and the caller's promise.
-                unsafe {
-                    let late = runtime::definition(THIS.name);
-                    if let Some(late) = transmute::<*mut c_void, Option<Function>>(late) {
-                        return late($size $(, $align)? $(, $tag)?);
+            let tag: Option<usize> = first!($(Some($tag),)? None);
+            let otherwise = move || {
+                defer!(($size $(, $align)? $(, $tag)?) $($simpler)*);
+                loop {
+                    if let Some(block) = allocate(layout, bound::allocate) {
+                        return block;
+                    }
+                    // SAFETY: the pointer is null or this operator, and the caller's promise.
+                    unsafe {
+                        let late = runtime::definition(THIS.name);
+                        if let Some(late) = transmute::<*mut c_void, Option<Function>>(late) {
+                            return late($size $(, $align)? $(, $tag)?);
+                        }
+                    }
+                    if !runtime::call_new_handler() {
+                        return tag.map_or_else(|| runtime::throw_bad_alloc(), |_| ptr::null_mut());
                     }
                 }
-                if !runtime::call_new_handler() {
-                    let tag: Option<usize> = first!($(Some($tag),)? None);
-                    return if tag.is_some() { ptr::null_mut() } else { runtime::throw_bad_alloc() };
-                }
-            }
+            };
+            if tag.is_some() { catch::or_null(otherwise) } else { otherwise() }
         }
     };
 }
