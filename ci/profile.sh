@@ -9,7 +9,7 @@ trap 'rm -rf "$scratch"' EXIT
 
 tests=(cargo test -p coreheap --features "counting,heaps,profile,serde")
 "${tests[@]}" --lib -- profile::
-"${tests[@]}" --test counting --test profile --test profile_live --test stats
+"${tests[@]}" --test counting --test heaps --test profile --test profile_live --test stats
 
 program=$("${tests[@]}" --test profile --no-run 2>&1 | grep -o '[^(]*/deps/profile-[0-9a-f]*')
 COREHEAP_PROFILE=$scratch/rust.pb.gz "$program" --ignored hold_900_and_100_mib

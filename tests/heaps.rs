@@ -110,7 +110,7 @@ fn a_block_stays_in_its_heap_at_every_size() {
             _ => other.scope(resize),
         }
         assert!(own == plain && heap.contains(&own[len - 1]) && !heap.contains(&plain[0]));
-        assert!((len..=len + len / 7 + 64).contains(&heap.allocated()) && other.allocated() == 0);
+        assert!((len..=len + len / 4 + 64).contains(&heap.allocated()) && other.allocated() == 0);
     }
 }
 

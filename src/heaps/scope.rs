@@ -11,7 +11,7 @@ use crate::arena::private::stash::HeldStash;
 use crate::dimensions::MOST_STASHES;
 use crate::pages::members::{self, PrivateId};
 use crate::process::HEAP;
-use crate::units::Block;
+use crate::units::{Block, rarely};
 
 struct Current {
     /// It counts as a handle of that heap.
@@ -123,7 +123,10 @@ unsafe impl GlobalAlloc for Scoped<CoreHeap> {
         match current_heap() {
             // SAFETY: the caller's promise.
             None => unsafe { self.0.alloc(layout) },
-            Some(heap) => alloc_in(layout, heap),
+            Some(heap) => {
+                rarely();
+                alloc_in(layout, heap)
+            }
         }
     }
 
@@ -132,7 +135,10 @@ unsafe impl GlobalAlloc for Scoped<CoreHeap> {
         match current_heap() {
             // SAFETY: the caller's promise.
             None => unsafe { self.0.alloc_zeroed(layout) },
-            Some(heap) => alloc_zeroed_in(layout, heap),
+            Some(heap) => {
+                rarely();
+                alloc_zeroed_in(layout, heap)
+            }
         }
     }
 
@@ -141,6 +147,7 @@ unsafe impl GlobalAlloc for Scoped<CoreHeap> {
         // SAFETY: the caller's promise.
         unsafe {
             if members::may_be_private(pointer.addr()) {
+                rarely();
                 dealloc_anywhere(pointer, layout);
             } else {
                 self.0.dealloc(pointer, layout);
@@ -153,6 +160,7 @@ unsafe impl GlobalAlloc for Scoped<CoreHeap> {
         // SAFETY: the caller's promise.
         unsafe {
             if members::may_be_private(pointer.addr()) {
+                rarely();
                 realloc_anywhere(pointer, layout, new_size)
             } else {
                 self.0.realloc(pointer, layout, new_size)
@@ -161,8 +169,8 @@ unsafe impl GlobalAlloc for Scoped<CoreHeap> {
     }
 }
 
-// These are apart, so that a call outside every scope saves no registers for them. The same goes
-// for a hit in the stash and the two slow halves.
+// These are apart, so that a call outside every scope takes no jump and saves no register for them.
+// The same goes for a hit in the stash and the two slow halves.
 
 #[inline(never)]
 fn alloc_in(layout: Layout, heap: PrivateId) -> *mut u8 {
