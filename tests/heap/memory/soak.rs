@@ -118,12 +118,12 @@ fn stays_flat() {
         [baseline.growth(), address_space(), mappings()]
     };
     let means = [(); PERIODS].map(|()| {
+        // Long enough for memory to go back and be unmapped, so that this period maps it again.
+        std::thread::sleep(Duration::from_secs(2));
         let (began, mut samples) = (Instant::now(), Vec::new());
         while began.elapsed().as_secs() < scaled(8) as u64 || samples.len() < 50 {
             samples.push(phase());
         }
-        // Long enough for memory to go back and be unmapped, so that the next period maps it again.
-        std::thread::sleep(Duration::from_secs(2));
         let means @ [rss, space, mappings] = [0, 1, 2]
             .map(|figure| samples.iter().map(|it| it[figure]).sum::<usize>() / samples.len());
         let (phases, live, rss, space) = (samples.len(), mib(SHARES * SHARE), mib(rss), mib(space));
