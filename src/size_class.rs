@@ -108,15 +108,15 @@ impl SizeClass {
     /// The class of any layout but those that need an aligned one.
     #[inline(always)]
     pub(crate) fn of_common(layout: Layout) -> Option<Self> {
-        Self::of_small(layout).or_else(|| {
-            crate::units::rarely();
-            let entry = BY_LINE
-                .get(last_byte(layout) / CACHE_LINE)
-                .filter(|_| layout.align() <= CACHE_LINE)?;
-            // SAFETY: it is a reference. A plain read would be merged with the other table's, which
-            // makes that one's shift a variable.
-            Some(Self(unsafe { core::ptr::read_volatile(entry) }))
-        })
+        let last = last_byte(layout);
+        if last < FINE_LIMIT {
+            return Some(Self(BY_WORD[last / WORD]));
+        }
+        crate::units::rarely();
+        let entry = BY_LINE.get(last / CACHE_LINE).filter(|_| layout.align() <= CACHE_LINE)?;
+        // SAFETY: it is a reference. A plain read would be merged with the other table's, which
+        // makes that one's shift a variable.
+        Some(Self(unsafe { core::ptr::read_volatile(entry) }))
     }
 
     /// The smallest class whose blocks are large enough for `layout`, and aligned for it.

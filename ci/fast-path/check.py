@@ -11,8 +11,8 @@ import sys
 from collections import deque
 
 # For each entry point: the commits of a hit, and the most instructions that it may take.
-LIMITS = {"alloc": (1, 27), "dealloc": (1, 25), "alloc_zeroed": (1, 60), "realloc": (2, 99)}
-PORTABLE_LIMITS = {"alloc": (1, 39), "dealloc": (1, 38), "alloc_zeroed": (1, 72)}
+LIMITS = {"alloc": (1, 28), "dealloc": (1, 28), "alloc_zeroed": (1, 34), "realloc": (2, 68)}
+PORTABLE_LIMITS = {"alloc": (1, 40), "dealloc": (1, 41), "alloc_zeroed": (1, 46)}
 ENTERS_LEASE = re.compile(r"mov BYTE PTR \[.*\],0x1$")
 COMMIT = re.compile(r"mov DWORD PTR \[\w+\+\w+\*4(\+0x0)?\],\w+$")
 FORBIDDEN = re.compile(r"(call|lock|syscall|[lms]fence|xchg .*PTR)")

@@ -77,10 +77,8 @@ impl Locked<'_> {
         }
         let Err(block) = stack.push(block) else { return Ok(()) };
         let trend = core::mem::replace(self.state.capacities.trend(class), Trend::Freeing);
-        // A stack that goes from empty to full needs more capacity. One that only sees frees needs
-        // just enough for one batch.
-        if trend == Trend::Allocating || trend == Trend::Freeing && stack.capacity() < batch(class)
-        {
+        // A stack that goes from empty to full needs more capacity.
+        if trend == Trend::Allocating {
             self.grow(stack, supply);
             if stack.len() < stack.capacity() {
                 return stack.push(block);
@@ -97,6 +95,9 @@ impl Locked<'_> {
         if is_sparse && trend != Trend::Allocating && !supply.has_background_thread {
             *self.state.capacities.trend(class) = Trend::Draining;
             self.shrink(stack, stack.capacity().min(WHILE_DRAINING), supply);
+        } else if trend != Trend::Allocating && stack.capacity() < batch(class) {
+            // A stack that only sees frees needs just enough for one batch.
+            self.grow(stack, supply);
         }
         stack.push(block)
     }

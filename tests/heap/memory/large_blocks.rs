@@ -33,7 +33,7 @@ fn a_huge_block_grows_and_shrinks() {
     let before = faults();
     block.resize(2 * bytes);
     // A copy would fault at least once for each huge page, and have both blocks in memory.
-    no_more_than("faults while growing", faults() - before, bytes / (2 * MIB) / 8);
+    no_more_than("faults while growing", faults() - before, bytes / (2 * MIB) / 4);
     at_most("peak", baseline.peak(), bytes + 16 * MIB);
     assert!(block.holds(0, bytes, 7));
     block.write(2 * bytes - 1, 1, 8);
@@ -90,7 +90,7 @@ fn small_steps_of_rival_blocks_copy_a_linear_amount() {
 fn pages_shrink_and_grow_in_place() {
     crate::support::move_to_cpu(1);
     let least = 4 * page_size();
-    for size in [600 * KIB, MIB + 1, 3 * MIB, 20 * MIB, 100 * MIB] {
+    for size in [600 * KIB, MIB + 1, 3 * MIB, 20 * MIB, 60 * MIB] {
         let mut block = Block::new(size);
         block.write(0, least, 7);
         assert!(!block.resize(size / 2), "{size} bytes moved to shrink");

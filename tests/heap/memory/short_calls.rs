@@ -151,10 +151,11 @@ fn a_large_request_sweeps_little() {
 fn an_absurd_request_purges_nothing() {
     skip_unless(usize::BITS > 32, "64 bits");
     fake::advance_clock(0);
-    let (_kept, returned) = (scattered::<2000>(40), coreheap::stats().returned);
+    let (mut blocks, _kept) = ([MIB / 2, 20 * MIB].map(Block::new), scattered::<2000>(40));
+    let returned = coreheap::stats().returned;
     let absurd = 1 << (usize::BITS - 14);
     assert!(Block::try_new(absurd, 1).is_none() && Block::try_new(1, absurd).is_none());
-    assert!([MIB / 2, 20 * MIB].iter().all(|&size| !Block::new(size).try_resize(absurd)));
+    assert!(blocks.iter_mut().all(|block| !block.try_resize(absurd)));
     at_most("peak", coreheap::stats().peak_committed, scaled(100 * MIB));
     at_most("returned", coreheap::stats().returned - returned, 2 * MIB);
 }
