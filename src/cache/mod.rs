@@ -210,12 +210,14 @@ impl Cache {
         drain(self.table.iter().filter(is_ready), supply);
     }
 
-    /// Looks at a few slabs, and drains those that are idle. It takes two fences at most.
+    /// Reads the hints of some slabs, and drains two that are idle. It takes two fences at most.
     pub(crate) fn drain_idle(&self, access: Access, supply: &Supply<'_>) {
+        /// Reading this many costs about as much as the faults of one new segment.
+        const LOOKED_AT: usize = 64;
         const NOTABLE_ROOM: usize = 32 << 10;
         let rseq_cpu = (access == Access::Rseq).then(rseq::current_cpu).flatten();
         let (mine, now_ms) = (self.table.current(rseq_cpu).map(|slab| slab.id), clock::now_ms());
-        let mut idle = self.table.next_few().filter(|slab| {
+        let mut idle = self.table.next(LOOKED_AT).filter(|slab| {
             let hints = slab.hints();
             Some(slab.id) != mine && hints.room.get() >= NOTABLE_ROOM && hints.is_idle(now_ms)
         });

@@ -16,7 +16,7 @@ use crate::dimensions::{MOST_LEASES, plenty_of_slabs};
 use crate::sync::{Registry, Relaxed};
 use crate::sys::{CpuId, clock, rseq};
 
-/// The most slabs that one call looks at.
+/// The most slabs that one call locks.
 pub(super) const FEW: usize = 8;
 
 pub(crate) struct Table {
@@ -28,7 +28,7 @@ pub(crate) struct Table {
     last_of_cpu: [Relaxed<u16>; CpuId::LIMIT],
     /// A hint: the slab that each thread last used, by the thread's hash.
     last_of_thread: [Relaxed<u16>; MOST_LEASES],
-    /// Where the next call of [`Self::next_few`] begins.
+    /// Where the next call of [`Self::next`] begins.
     cursor: CachePadded<Relaxed<usize>>,
     /// How many slabs the present round has yet to visit.
     left_in_round: CachePadded<Relaxed<usize>>,
@@ -92,12 +92,12 @@ impl Table {
     }
 
     /// A few slabs. Successive calls go round them all.
-    pub(super) fn next_few(&self) -> impl Iterator<Item = Entry<'_>> {
+    pub(super) fn next(&self, most: usize) -> impl Iterator<Item = Entry<'_>> {
         let count = self.count.get();
         // When one call covers all the slabs, still begin with a different one each time.
-        let first = self.cursor.add(if count > FEW { FEW } else { 1 });
+        let first = self.cursor.add(if count > most { most } else { 1 });
         let id = move |step: usize| SlabId((first.wrapping_add(step) % count) as u16);
-        (0..count.min(FEW)).filter_map(move |step| self.get(id(step)))
+        (0..count.min(most)).filter_map(move |step| self.get(id(step)))
     }
 
     /// The slab that this thread's hits went to a moment ago.
@@ -148,7 +148,7 @@ impl Table {
         // Then try any slab that is not in use.
         let is_spare =
             |slab: &Entry<'_>| are_plenty || slab.hints().is_free() || slab.hints().is_idle(now_ms);
-        let others = core::iter::once_with(|| self.next_few().filter(is_spare)).flatten();
+        let others = core::iter::once_with(|| self.next(FEW).filter(is_spare)).flatten();
 
         let vacated = own.into_iter().chain(local).chain(others).find_map(|entry| {
             let mut slab = entry.try_lock()?;

@@ -56,11 +56,23 @@ fn a_locked_page_in_the_longest_run_keeps_no_shorter_ones() {
     at_most("RSS", baseline.growth(), (64 + 2 * 68) * MIB);
 }
 
+/// This program's code is several MiB long, which is not to count against the limit.
+fn unlock_own_code() {
+    unsafe extern "C" {
+        static __executable_start: u8;
+        static etext: u8;
+    }
+    let (start, end) = (&raw const __executable_start, &raw const etext);
+    // SAFETY: unlocking changes no contents.
+    assert_eq!(unsafe { libc::munlock(start.cast(), end.addr() - start.addr()) }, 0);
+}
+
 /// Prints the peak RSS with so much data, or 0 if the process may not lock that much.
 fn print_locked_peak(bytes: usize, size: fn(&mut fastrand::Rng) -> usize) {
     let _earlier = datum(100);
     // SAFETY: locking changes no contents.
     let is_locked = unsafe { libc::mlockall(libc::MCL_CURRENT | libc::MCL_FUTURE) } == 0;
+    unlock_own_code();
     // Under `MCL_FUTURE` an allocation over the limit fails, which only this one survives.
     let fits = is_locked && black_box(&mut Vec::<u8>::new()).try_reserve(bytes).is_ok();
     let _data = fits.then(|| build(bytes, size, 0));
@@ -90,7 +102,6 @@ fn a_small_program_locks_all_without_privileges() {
             libc::setrlimit(libc::RLIMIT_MEMLOCK, &usual);
             libc::setuid(NOBODY);
         }
-        // Each size class takes a span, and beside this program's code there is room for about 20.
-        print_locked_peak(256 * KIB, |random| random.usize(400..500));
+        print_locked_peak(256 * KIB, small_size);
     });
 }
