@@ -86,7 +86,8 @@ fn allocated_is_exact_at_rest_whichever_threads_freed() {
             random.shuffle(&mut blocks);
             let classes: Vec<_> = stats().size_classes().map(|class| class.size).collect();
             // From 1 KiB up, a class of a round size serves only blocks that are strictly aligned.
-            let serves = |class: usize, size| class >= size && (class < 1024 || !class.is_multiple_of(128));
+            let serves =
+                |class: usize, size| class >= size && (class < 1024 || !class.is_multiple_of(128));
             for keep in [blocks.len(), 9000, 100, 0] {
                 let mut doomed = blocks.split_off(keep);
                 thread::scope(|scope| {

@@ -210,7 +210,7 @@ impl Cache {
         drain(self.table.iter().filter(is_ready), supply);
     }
 
-    /// Reads the hints of some slabs, and drains two that are idle. It takes two fences at most.
+    /// Reads the hints of some slabs, and drains a few that are idle.
     pub(crate) fn drain_idle(&self, access: Access, supply: &Supply<'_>) {
         /// Reading this many costs about as much as the faults of one new segment.
         const LOOKED_AT: usize = 64;
@@ -221,7 +221,7 @@ impl Cache {
             let hints = slab.hints();
             Some(slab.id) != mine && hints.room.get() >= NOTABLE_ROOM && hints.is_idle(now_ms)
         });
-        let chosen = [idle.next(), idle.next()].into_iter().flatten();
+        let chosen = [(); FEW].map(|()| idle.next()).into_iter().flatten();
         drain(chosen.clone(), supply);
         chosen.filter(|_| supply.may_discard).for_each(Entry::release_slots);
     }
