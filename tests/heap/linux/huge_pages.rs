@@ -127,7 +127,7 @@ fn not_for_sparse_buffers_among_dense_blocks() {
         let _all: Vec<_> = (0..rounds).map(round).collect();
         let written = rounds * (dense_bytes + page_size());
         let what = format!("RSS with {} KiB between buffers", dense_bytes / KIB);
-        // The aim is half as much again. Huge pages of dense spans bring in the buffers beside them.
+        // The aim is half as much again, which the first case misses by a hundredth in some runs.
         at_most(&what, baseline.growth(), written + written * 2 / 3 + LAG);
     }
 }
