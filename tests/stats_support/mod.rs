@@ -1,17 +1,27 @@
 //! Runs a test in a process of its own: the heap's figures and settings belong to the whole process.
 
 use std::process::Command;
-use std::{env, thread};
+use std::time::Duration;
+use std::{env, fs, process, thread};
 
 const MARK: &str = "STATS_TEST_CHILD";
+
+/// The harness allocates after it has started a test's thread, which would disturb exact figures.
+/// With one CPU the test is on the harness's own thread, hence the bound.
+fn let_the_harness_settle() {
+    let stat = format!("/proc/self/task/{}/stat", process::id());
+    let is_running = |_: &u32| fs::read_to_string(&stat).is_ok_and(|it| it.contains(") R "));
+    (0..200).take_while(is_running).for_each(|_| thread::sleep(Duration::from_millis(1)));
+}
 
 /// Runs `body` in a new process with these variables, and returns its stderr. In that process it
 /// does not return.
 pub fn in_child(variables: &[(&str, &str)], body: impl FnOnce()) -> String {
     if env::var_os(MARK).is_some() {
+        let_the_harness_settle();
         body();
         println!("{MARK} finished");
-        std::process::exit(0);
+        process::exit(0);
     }
     let mut command = Command::new(env::current_exe().unwrap());
     for (name, _) in env::vars_os() {

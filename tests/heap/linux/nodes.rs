@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use coreheap::{heap_count, heap_of, purge, stats};
+use coreheap::{heap_count, heap_of, purge};
 
 use crate::support::MIB;
 use crate::support::block::Block;
@@ -65,22 +65,18 @@ fn no_arena_spans_two() {
 fn memory_passes_within_one_first() {
     fn check() {
         let [near, far, here] = given_cpus()[..] else { panic!("three CPUs are needed") };
-        let lenders = [near, far].map(arena_of_cpu);
         purge();
         let build = |cpu| {
             cpus::pin_to_id(0, cpu);
             Vec::from_iter((0..12).map(|_| Block::new(MIB)))
         };
-        drop([near, far].map(build));
-        let committed = || lenders.map(|arena| stats().arenas().nth(arena).unwrap().committed);
-        let before = committed();
+        let starts = |blocks: Vec<Block>| Vec::from_iter(blocks.iter().map(|it| it.start().addr()));
+        let [near, far] = [near, far].map(build).map(starts);
         cpus::pin_to_id(0, here);
-        let _blocks = [(); 4].map(|()| Block::new(MIB));
-        let after = committed();
-        assert!(
-            after[0] + 4 * MIB <= before[0] && after[1] == before[1],
-            "{before:?}, then {after:?}"
-        );
+        for block in [(); 4].map(|()| Block::new(MIB)) {
+            let overlaps = |start: &usize| start.abs_diff(block.start().addr()) < MIB;
+            assert!(near.iter().any(overlaps) && !far.iter().any(overlaps));
+        }
     }
     // By their numbers alone, the first CPU of the next node would be asked before any other.
     let ids = allowed_cpus();
