@@ -255,7 +255,7 @@ mod tests {
                 assert_eq!(class, SizeClass::all().find(fits), "{layout:?}");
                 assert!(SizeClass::of_common(layout).is_none_or(|common| Some(common) == class));
                 let first =
-                    |class: SizeClass| class.geometry().first_slot(size * SEGMENT % (1 << 30));
+                    |class: SizeClass| class.geometry().first_slot(size % (1 << 14) * SEGMENT);
                 assert!(class.is_none_or(|class| first(class).is_multiple_of(align)), "{layout:?}");
             }
         }

@@ -98,8 +98,9 @@ fn shuffle(data: &mut Data) {
     Rng::with_seed(1).shuffle(data);
 }
 
+/// The aim is 80 MiB. It is 70 to 74 on a quiet machine, and has reached 83 on a busy one.
 pub fn in_one_thread_freed_in_order() {
-    in_one_thread(mixed_size, |_| {}, 80);
+    in_one_thread(mixed_size, |_| {}, 96);
 }
 
 fn in_one_thread_freed_shuffled() {
