@@ -163,8 +163,8 @@ fn looking_does_not_raise_the_peak() {
         while !churn.is_finished() {
             assert_consistent(&stats());
         }
-        // A large block commits a page more than its size.
-        assert_eq!(stats().peak_committed, (64 << 20) + 4096);
+        // A large block commits a page more than its size, unless it happens to begin on one.
+        assert!([0, 4096].contains(&(stats().peak_committed - (64 << 20))), "{}", stats());
     });
 }
 

@@ -46,10 +46,12 @@ impl Heap {
         }
         stats.allocated -= stats.cached;
 
-        // Memory that moves between two stripes during the reading may be counted twice.
-        stats.committed = self.committed().max(stats.active);
+        // Memory that moves between two stripes during the reading may be counted twice, so only
+        // the ledger's own figure may raise its peak.
+        let committed = self.committed();
+        stats.committed = committed.max(stats.active);
         stats.mapped = self.arenas.segments.mapped().max(stats.committed);
-        stats.peak_committed = LEDGER.peak.raise_to(stats.committed).max(stats.committed);
+        stats.peak_committed = LEDGER.peak.raise_to(committed).max(stats.committed);
         let in_runs = (self.arenas.segments.free() + spare).min(stats.committed - stats.active);
         stats.reclaimable =
             (stats.reclaimable + in_runs + stats.cached).min(stats.committed - stats.allocated);
