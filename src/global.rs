@@ -10,7 +10,7 @@ pub(crate) use crate::process::statistics::*;
 use crate::process::{self, HEAP, bypass};
 use crate::size_class::{GRAIN, SizeClass, WORD};
 use crate::sys::message::{Misuse, fatal};
-use crate::units::{Block, Extent};
+use crate::units::{Block, Extent, rarely};
 use crate::{cache, misuse, pages, policy};
 
 /// Whether every pointer that comes back is checked at once, as C's are.
@@ -22,7 +22,8 @@ pub(crate) fn alloc(layout: Layout) -> *mut u8 {
         Some(block) => block.as_ptr(),
         None => alloc_slow(layout),
     };
-    hand_out(pointer, layout)
+    // SAFETY: it has just been allocated.
+    if CHECKS_MISUSE { unsafe { misuse::unmarked(pointer, layout) } } else { pointer }
 }
 
 #[inline(always)]
@@ -35,20 +36,6 @@ pub(crate) fn alloc_zeroed(layout: Layout) -> *mut u8 {
     }
 }
 
-/// Prepares a new block, or null, for the program.
-#[inline(always)]
-fn hand_out(pointer: *mut u8, layout: Layout) -> *mut u8 {
-    if CHECKS_MISUSE
-        && !pointer.is_null()
-        && SizeClass::of(layout).is_some()
-        && !bypass::owns(pointer)
-    {
-        // SAFETY: it is a new slot.
-        unsafe { misuse::unmark(Block::from_ptr(pointer)) };
-    }
-    pointer
-}
-
 /// Ends the process unless `block` is live and has this layout's class. Returns whether it is a slot.
 fn check(block: Block, layout: Layout) -> bool {
     if bypass::owns(block.as_ptr()) {
@@ -57,9 +44,7 @@ fn check(block: Block, layout: Layout) -> bool {
     match (pages::look_up(block), SizeClass::of(layout)) {
         (Found::Slot(class), Some(expected)) if class == expected => {
             // SAFETY: it is a slot.
-            if unsafe { misuse::is_marked(block) } {
-                misuse::confirm(block);
-            }
+            unsafe { misuse::require_live(block) };
             true
         }
         (Found::Large(_), None) => false,
@@ -141,6 +126,7 @@ pub(crate) unsafe fn copy_short(from: Block, to: Block, len: usize) {
     // SAFETY: the caller's promise, and a block is one word or whole grains.
     unsafe {
         if len <= WORD {
+            rarely();
             to.cast::<Word>().write(from.cast::<Word>().read());
         } else {
             short_offsets(len).for_each(|at| to.byte_add(at).write(from.byte_add(at).read()));
@@ -311,10 +297,12 @@ unsafe fn realloc_slow(block: Block, layout: Layout, new_size: usize) -> *mut u8
         })
     });
     let Some(new) = new else { return ptr::null_mut() };
-    hand_out(new.as_ptr(), new_layout);
     let kept = layout.size().min(new_size);
     // SAFETY: both blocks are the caller's and hold `kept` bytes, and the old one is done with.
     unsafe {
+        if CHECKS_MISUSE {
+            misuse::unmarked(new.as_ptr(), new_layout);
+        }
         copy(block, new, kept);
         dealloc(block.as_ptr(), layout);
     }

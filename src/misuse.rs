@@ -4,8 +4,11 @@
 //! next allocation clears it. A live block can hold its mark only by a chance of one in 2^64, and
 //! even then the program is not stopped: the heap's records decide.
 
+use core::alloc::Layout;
+
 use crate::pages::backing;
-use crate::process::HEAP;
+use crate::process::{HEAP, bypass};
+use crate::size_class::SizeClass;
 use crate::sys::message::{Misuse, fatal};
 use crate::units::Block;
 
@@ -24,6 +27,19 @@ pub(crate) unsafe fn unmark(block: Block) {
     unsafe { block.as_ptr().cast::<usize>().write(0) };
 }
 
+/// [`unmark`] for the result of any allocation, which it returns.
+///
+/// # Safety
+/// `pointer` is null, or has just been allocated with this layout.
+#[inline]
+pub(crate) unsafe fn unmarked(pointer: *mut u8, layout: Layout) -> *mut u8 {
+    if !pointer.is_null() && SizeClass::of(layout).is_some() && !bypass::owns(pointer) {
+        // SAFETY: it is a new slot.
+        unsafe { unmark(Block::from_ptr(pointer)) };
+    }
+    pointer
+}
+
 /// # Safety
 /// The block is a slot that the program has just handed back.
 #[inline(always)]
@@ -40,10 +56,14 @@ pub(crate) unsafe fn mark(block: Block) {
     unsafe { block.as_ptr().cast::<usize>().write(mark_of(block)) };
 }
 
-/// Ends the process if a marked block really is free.
-#[cold]
-pub(crate) fn confirm(block: Block) {
-    if HEAP.is_free(block) {
+/// Ends the process if the block has been freed already.
+///
+/// # Safety
+/// As for [`is_marked`].
+#[inline]
+pub(crate) unsafe fn require_live(block: Block) {
+    // SAFETY: the caller's promise.
+    if unsafe { is_marked(block) } && HEAP.is_free(block) {
         fatal(Misuse::DoubleFree, block.address());
     }
 }

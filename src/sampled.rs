@@ -3,8 +3,8 @@
 
 use core::alloc::Layout;
 
-use crate::global;
 use crate::profile::sampling::{self, countdown, magnitude, sample, watch};
+use crate::{global, policy};
 
 #[inline(always)]
 pub(crate) fn alloc(layout: Layout) -> *mut u8 {
@@ -93,8 +93,8 @@ unsafe fn dealloc_near_sample(pointer: *mut u8, layout: Layout) {
     unsafe { global::dealloc(pointer, layout) }
 }
 
-/// For sampling, a `realloc` frees one block and allocates another, unless the block stays where it
-/// is and keeps its magnitude. Without that exception, a buffer that grows a few bytes at a time
+/// For sampling, a `realloc` frees one block and allocates another, unless the block keeps its
+/// magnitude and is not copied. Without that exception, a buffer that grows a few bytes at a time
 /// would count in full, and have its stack unwound, on every call.
 #[cold]
 #[inline(never)]
@@ -108,9 +108,11 @@ fn realloc_near_sample(
     let taken = sampling::take(address);
     let is_picked = countdown::picks(new_size);
     let new = reallocate(pointer, layout, new_size);
-    if new.is_null() || new == pointer && magnitude(new_size) == magnitude(layout.size()) {
-        let size = (!new.is_null()).then_some(new_size);
-        taken.inspect(|&taken| sampling::put_back(address, taken, size));
+    let is_copied = new != pointer && layout.size() < policy::MOVED_BY_THE_SYSTEM;
+    if new.is_null() {
+        taken.inspect(|&taken| sampling::put_back(address, taken, None));
+    } else if !is_copied && magnitude(new_size) == magnitude(layout.size()) {
+        taken.inspect(|&taken| sampling::put_back(new.addr(), taken, Some(new_size)));
     } else if is_picked {
         sample(new.addr(), new_size);
     }

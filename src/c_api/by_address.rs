@@ -131,7 +131,8 @@ unsafe extern "C" fn free_and_return(block: Block, class: SizeClass, moved: Bloc
 }
 
 pub(super) fn allocate(layout: Layout) -> *mut u8 {
-    unmarked(entry::alloc(layout), layout)
+    // SAFETY: it has just been allocated.
+    unsafe { misuse::unmarked(entry::alloc(layout), layout) }
 }
 
 /// Shrinking is how a program makes room, so the hard limit does not refuse the smaller block.
@@ -143,16 +144,8 @@ fn allocate_to_shrink(layout: Layout) -> *mut u8 {
     };
     #[cfg(feature = "profile-core")]
     let serve = |layout| crate::sampled::counted(layout, serve);
-    unmarked(serve(layout), layout)
-}
-
-/// Prepares a new block, or null, for the program.
-fn unmarked(pointer: *mut u8, layout: Layout) -> *mut u8 {
-    if !pointer.is_null() && SizeClass::of(layout).is_some() && !bypass::owns(pointer) {
-        // SAFETY: it is a new slot.
-        unsafe { misuse::unmark(Block::from_ptr(pointer)) };
-    }
-    pointer
+    // SAFETY: it has just been allocated.
+    unsafe { misuse::unmarked(serve(layout), layout) }
 }
 
 /// All that the program may use is zero, since it may ask `malloc_usable_size`.
@@ -193,9 +186,7 @@ impl Live {
         match slot_class(block.address()).map_or_else(|| pages::look_up(block), Found::Slot) {
             Found::Slot(class) => {
                 // SAFETY: the caller's promise.
-                if unsafe { misuse::is_marked(block) } {
-                    misuse::confirm(block);
-                }
+                unsafe { misuse::require_live(block) };
                 Self { block, layout: class.layout(), is_slot: true }
             }
             Found::Large(large) => {

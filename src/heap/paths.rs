@@ -161,23 +161,29 @@ impl Heap {
     /// # Safety
     /// The block is live and of this class, and nobody uses it any more.
     pub(crate) unsafe fn free(&self, block: Block, class: Option<SizeClass>) {
-        // Advance the epoch first, so that the block counts as freed now and not in the last epoch.
-        self.advance_decay();
         // SAFETY: the caller's promise.
-        let freed = unsafe {
+        self.freeing(|supply| unsafe {
             if let Some(class) = class {
-                self.cache.free(FreeBlock::new(block, class), self.access(), &self.supply());
+                self.cache.free(FreeBlock::new(block, class), self.access(), supply);
                 class.size()
             } else {
                 let live = LargeBlock::at(block);
-                self.supply().free_large(live);
+                supply.free_large(live);
                 live.bytes.len()
             }
-        };
-        self.after_freeing(freed);
+        });
+    }
+
+    /// Runs `free`, which returns the bytes that it has freed, and then does any reclaiming that is due.
+    #[inline]
+    pub(super) fn freeing(&self, free: impl FnOnce(&Supply<'_>) -> usize) {
+        // Advance the epoch first, so that the memory counts as freed now and not in the last epoch.
+        self.advance_decay();
+        self.after_freeing(free(&self.supply()));
     }
 
     /// Whether the slot at `block` has been freed. It drains every cache to find out.
+    #[cold]
     pub(crate) fn is_free(&self, block: Block) -> bool {
         let supply = self.supply();
         self.cache.drain(&supply);

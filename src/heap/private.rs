@@ -133,11 +133,4 @@ impl Heap {
         // SAFETY: the caller's promise.
         self.freeing(|supply| unsafe { supply.empty_private(arena) });
     }
-
-    /// Runs `free`, which returns the bytes that it has freed, as [`Self::free`] does.
-    #[inline]
-    fn freeing(&self, free: impl FnOnce(&Supply<'_>) -> usize) {
-        self.advance_decay();
-        self.after_freeing(free(&self.supply()));
-    }
 }

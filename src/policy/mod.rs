@@ -289,16 +289,16 @@ pub(crate) struct Evidence {
 }
 
 impl Evidence {
-    /// The totals are scaled down to this, so that old habits do not outweigh new ones.
-    const MEMORY: usize = 8 * MIB;
+    /// The totals are scaled down to this, so that one blank stretch of evidence outweighs old habits.
+    const MEMORY: usize = 2 * HUGE_PAGE;
 
     pub(crate) const fn new() -> Self {
         Self { last: None, first_peak_rss: 0, handed_out: 0, faulted: 0 }
     }
 
     /// Whether the program writes four fifths of what it allocates. Rounding to a size class leaves
-    /// up to an eighth unwritten even in a full block. Reads, copies after `fork` and other mappings cause faults too, but do not fill the
-    /// heap, so RSS has to agree.
+    /// up to an eighth unwritten even in a full block. Reads, copies after `fork` and other mappings
+    /// cause faults too, but do not fill the heap, so RSS has to agree.
     pub(crate) fn is_dense(&mut self, now: Totals) -> bool {
         let Some(last) = self.last.replace(now) else {
             self.first_peak_rss = now.peak_rss;

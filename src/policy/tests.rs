@@ -74,7 +74,9 @@ fn verdict(percents: &[usize], peak_rss: fn(usize) -> usize) -> bool {
 #[test]
 fn the_evidence_follows_what_the_program_has_lately_done() {
     assert!(verdict(&[90], |all| all) && !verdict(&[60; 9], |all| all));
-    assert!(!verdict(&[[100; 50].as_slice(), &[0, 0]].concat(), |all| all));
+    for dense in 1..20 {
+        assert!(!verdict(&[&[100; 20][..dense], &[10]].concat(), |all| all));
+    }
     assert!(verdict(&[[0; 50].as_slice(), &[100; 8]].concat(), |all| all));
 }
 

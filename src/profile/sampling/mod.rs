@@ -149,7 +149,7 @@ pub(crate) fn take_all(chosen: impl Fn(usize) -> bool) {
     change(|samples| samples.take_all(chosen));
 }
 
-/// Undoes [`take`], for a block that has lived on, perhaps with a new size.
+/// Undoes [`take`], for a block that has lived on, perhaps with a new size and address.
 pub(crate) fn put_back(address: usize, sample: Sample, size: Option<usize>) {
     change(|samples| samples.put_back(address, sample, size));
 }
