@@ -33,7 +33,9 @@ fn blocks_are_the_systems_and_stay_aligned_and_intact() {
                 dealloc(block, layout(size));
             }
         }
-        assert!(Vec::<u8>::new().try_reserve(black_box(isize::MAX as usize)).is_err());
+        // Half of a 32-bit address space may well be free, but not twice.
+        let is_refused = |it: &mut Vec<u8>| black_box(it).try_reserve(isize::MAX as usize).is_err();
+        assert!([Vec::new(), Vec::new()].iter_mut().any(is_refused));
     });
     assert_eq!(stderr, "");
 }

@@ -6,7 +6,7 @@ use super::nodes::NODES;
 use super::stripe::{Runs, Stripe, Use};
 use super::supply::Supply;
 use crate::pages::{OwnedRun, map, prefault};
-use crate::policy::{Density, SPARE_FOR_LARGE_BLOCKS, SPARE_FOR_SPANS, SPARE_REFILL};
+use crate::policy::{Density, SPARE_FOR_SPANS, SPARE_REFILL, spare_for_large_blocks};
 use crate::segments::{FreeRuns, NewPages};
 use crate::units::{Extent, SEGMENT, StripeId};
 
@@ -92,14 +92,17 @@ impl Supply<'_> {
     ) {
         let mut runs = self.arenas.stripe(owner).runs.lock();
         count(&mut runs);
+        let most = match usage {
+            Use::Span => SPARE_FOR_SPANS,
+            Use::Large => spare_for_large_blocks(runs.large_bytes, self.has_background_thread),
+        };
         let spare = &mut runs.spare[usage as usize];
-        let most = if let Use::Span = usage { SPARE_FOR_SPANS } else { SPARE_FOR_LARGE_BLOCKS };
         spare.put(run);
-        // The longest run is at least as long as the new one, so giving it up is always enough.
-        let excess = (spare.bytes() > most).then(|| spare.take_longest()).flatten();
+        // Giving up the longest run makes up for the new one, and a second follows a falling bound.
+        let excess = [(); 2].map(|()| (spare.bytes() > most).then(|| spare.take_longest())?);
         self.arenas.hints.has_spare.set(owner.index(), true);
         drop(runs);
-        if let Some(run) = excess {
+        for run in excess.into_iter().flatten() {
             self.arenas.segments.put_dirty(NODES.of(owner.arena()), run);
         }
     }
@@ -112,9 +115,8 @@ impl Supply<'_> {
             runs.spare.iter_mut().find_map(FreeRuns::take_longest)
         };
         // The bound ends the loop however much other threads free meanwhile.
-        for run in
-            core::iter::from_fn(next).take((SPARE_FOR_SPANS + SPARE_FOR_LARGE_BLOCKS) / SEGMENT + 1)
-        {
+        let most = SPARE_FOR_SPANS + spare_for_large_blocks(usize::MAX, true);
+        for run in core::iter::from_fn(next).take(most / SEGMENT + 1) {
             self.arenas.segments.put_dirty(NODES.of(id.arena()), run);
         }
     }

@@ -353,9 +353,16 @@ pub(crate) fn zeroing(len: usize, may_discard: bool, is_filled: impl FnOnce() ->
 
 /// The free runs that a stripe keeps, so that it seldom takes the pool's lock.
 pub(crate) const SPARE_FOR_SPANS: usize = 2 * MIB;
-pub(crate) const SPARE_FOR_LARGE_BLOCKS: usize = 4 * MIB;
+const SPARE_FOR_LARGE_BLOCKS: usize = 4 * MIB;
 /// What a stripe takes from the pool at once for its spans.
 pub(crate) const SPARE_REFILL: usize = 512 * KIB;
+
+/// Large blocks of mixed sizes need gaps in proportion to the `live` bytes of them, or most calls
+/// would go to the pool. Rule 3 cannot see spare runs, so where it applies they stay few.
+#[inline]
+pub(crate) fn spare_for_large_blocks(live: usize, has_background_thread: bool) -> usize {
+    if has_background_thread { live / 2 } else { 0 }.clamp(SPARE_FOR_LARGE_BLOCKS, SLACK)
+}
 
 /// Whether a bin has so many free slots that other CPUs should use them before the heap grows.
 /// Less than four spans' worth would not repay the lock and the cache lines that they then share.

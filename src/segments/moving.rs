@@ -27,6 +27,7 @@ impl Segments {
             Some(regions) => self.space.grow(run, len, align).inspect(|run| {
                 regions.cover(run.range());
                 self.mapped.add(added);
+                self.growth.add(added);
             }),
             None => Err(run),
         };
