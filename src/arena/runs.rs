@@ -90,17 +90,18 @@ impl Supply<'_> {
         run: OwnedRun,
         count: impl FnOnce(&mut Runs),
     ) {
+        let has_spare = &self.arenas.hints.has_spare;
         let mut runs = self.arenas.stripe(owner).runs.lock();
         count(&mut runs);
         let most = match usage {
             Use::Span => SPARE_FOR_SPANS,
-            Use::Large => spare_for_large_blocks(runs.large_bytes, self.has_background_thread),
+            Use::Large => spare_for_large_blocks(runs.large_bytes, has_spare.len()),
         };
         let spare = &mut runs.spare[usage as usize];
         spare.put(run);
         // Giving up the longest run makes up for the new one, and a second follows a falling bound.
         let excess = [(); 2].map(|()| (spare.bytes() > most).then(|| spare.take_longest())?);
-        self.arenas.hints.has_spare.set(owner.index(), true);
+        has_spare.set(owner.index(), true);
         drop(runs);
         for run in excess.into_iter().flatten() {
             self.arenas.segments.put_dirty(NODES.of(owner.arena()), run);
@@ -115,7 +116,7 @@ impl Supply<'_> {
             runs.spare.iter_mut().find_map(FreeRuns::take_longest)
         };
         // The bound ends the loop however much other threads free meanwhile.
-        let most = SPARE_FOR_SPANS + spare_for_large_blocks(usize::MAX, true);
+        let most = SPARE_FOR_SPANS + spare_for_large_blocks(usize::MAX, usize::MAX);
         for run in core::iter::from_fn(next).take(most / SEGMENT + 1) {
             self.arenas.segments.put_dirty(NODES.of(id.arena()), run);
         }

@@ -357,11 +357,12 @@ const SPARE_FOR_LARGE_BLOCKS: usize = 4 * MIB;
 /// What a stripe takes from the pool at once for its spans.
 pub(crate) const SPARE_REFILL: usize = 512 * KIB;
 
-/// Large blocks of mixed sizes need gaps in proportion to the `live` bytes of them, or most calls
-/// would go to the pool. Rule 3 cannot see spare runs, so where it applies they stay few.
+/// Large blocks of mixed sizes need gaps of half their `live` bytes, or many calls go to the pool.
+/// Gaps that a stripe keeps cannot merge with others, so it keeps them only as far as there are
+/// `busy` stripes to wait for the pool's lock.
 #[inline]
-pub(crate) fn spare_for_large_blocks(live: usize, has_background_thread: bool) -> usize {
-    if has_background_thread { live / 2 } else { 0 }.clamp(SPARE_FOR_LARGE_BLOCKS, SLACK)
+pub(crate) fn spare_for_large_blocks(live: usize, busy: usize) -> usize {
+    (live / 2).min(busy.min(64) * MIB / 2).max(SPARE_FOR_LARGE_BLOCKS)
 }
 
 /// Whether a bin has so many free slots that other CPUs should use them before the heap grows.

@@ -102,6 +102,12 @@ fn a_huge_block_is_zeroed_by_the_system_unless_pages_must_stay() {
 }
 
 #[test]
+fn a_stripe_keeps_more_gaps_only_where_it_needs_them_and_many_share_the_pool() {
+    let kept = |(live, busy)| spare_for_large_blocks(live * MIB, busy) / MIB;
+    assert_eq!([(999, 8), (8, 256), (40, 64), (999, 16), (999, 256)].map(kept), [4, 4, 20, 8, 32]);
+}
+
+#[test]
 fn headroom_makes_the_moves_of_a_growing_block_few() {
     let lens = core::iter::successors(Some(256 * KIB), |&len| Some(with_headroom(len, len + 1)));
     assert!(lens.take_while(|&len| len < 1024 * MIB).count() < 30);

@@ -22,6 +22,10 @@ impl<const WORDS: usize> BitSet<WORDS> {
         }
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.0.iter().map(|word| word.get().count_ones() as usize).sum()
+    }
+
     /// The members from `first` up, and then those below it.
     pub(crate) fn starting_at(&self, first: usize) -> impl Iterator<Item = usize> {
         let (index, upper) = (first / BITS, usize::MAX << (first % BITS));

@@ -8,7 +8,7 @@ use crate::support::linux::measure::{faults, no_more_than, page_size};
 use crate::support::linux::threads::add_idle_thread;
 use crate::support::runner::Case;
 use crate::support::setup::DEFAULT;
-use crate::support::{KIB, MIB, scaled};
+use crate::support::{KIB, MIB, move_to_cpu, scaled};
 
 pub fn cases() -> Vec<Case> {
     cases![
@@ -81,6 +81,8 @@ fn large_buffers_replaced_at_random<
 
 /// Each cycle fills 200 MiB, of which a few blocks survive until the next.
 fn a_collector_in_one_thread() {
+    // On another CPU the heap would grow once more, beside the spans that the survivors hold.
+    move_to_cpu(0);
     let (bytes, mut survivors) = (scaled(200 * MIB), Data::new());
     let mut cycle = |seed| {
         // As long as a cycle takes on a machine that has nothing else to do.
