@@ -6,7 +6,7 @@ checkout=$PWD
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-cargo package -q --allow-dirty --no-verify --target-dir "$scratch/target"
+cargo package -q --allow-dirty --target-dir "$scratch/target"
 tar -xzf "$scratch"/target/package/coreheap-*.crate -C "$scratch"
 
 cargo new -q --vcs none "$scratch/newcomer"

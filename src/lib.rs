@@ -39,7 +39,7 @@
 //! | `COREHEAP_DECAY` | [`Config::decay`], [`set_decay`] | How long free memory stays | `1s` |
 //! | `COREHEAP_BACKGROUND` | [`Config::background`], [`set_background`] | A thread that gives memory back | `auto` |
 //! | `COREHEAP_THP` | [`Config::huge_pages`] | Transparent huge pages | `auto` |
-//! | `COREHEAP_LIMIT` | [`Config::limit`], [`set_limit`] | The soft limit: `512M`, `80%`, `off` | follows the cgroup |
+//! | `COREHEAP_LIMIT` | [`Config::limit`], [`set_limit`] | The soft limit: `512M`, `80%`, `off` | follows the cgroup and the hard limit |
 //! | `COREHEAP_HARD_LIMIT` | [`Config::hard_limit`], [`set_hard_limit`] | Past it, allocation fails | `off` |
 //! | `COREHEAP_RSEQ` | | `off` forces the portable path | `auto` |
 //! | `COREHEAP_BYPASS` | | Uses the system's allocator, as under valgrind, ASan and heaptrack | `auto` |
@@ -72,7 +72,7 @@
 //! | `counting` | `Counting` and `thread_totals`: what each thread allocates |
 //! | `serde` | `Serialize` for [`Stats`] and [`Settings`] |
 //! | `override` | C's `malloc` and its relatives, so that the C code in an executable shares the heap. Linux only |
-//! | `tiny` | Puts [`TinyHeap`] behind [`CoreHeap`], as on WebAssembly and bare metal. It has no settings or limits |
+//! | `tiny` | Puts [`TinyHeap`] behind [`CoreHeap`], as on WebAssembly and bare metal. It has no settings, limits, `Heap` or `Scoped` |
 //!
 //! With `profile`, `COREHEAP_PROFILE=heap.pb.gz` has a program write a profile for `go tool pprof`
 //! at exit. `COREHEAP_PROFILE_INTERVAL=5m` or `COREHEAP_PROFILE_SIGNAL=USR2` has it write more
@@ -114,52 +114,54 @@ extern crate std;
 #[cfg(target_os = "emscripten")]
 compile_error!("coreheap cannot run on Emscripten, whose `malloc` claims all of the linear memory");
 
-#[cfg(not(tiny_backend))]
-mod arena;
 #[cfg(all(target_os = "linux", feature = "override"))]
 mod c_api;
-#[cfg(not(tiny_backend))]
-mod cache;
 #[cfg(feature = "counting")]
 mod counting;
 mod dimensions;
-#[cfg(not(tiny_backend))]
-mod free_block;
-#[cfg(not(tiny_backend))]
-mod global;
-#[cfg(not(tiny_backend))]
-mod heap;
 #[cfg(feature = "heaps")]
 mod heaps;
-#[cfg(not(tiny_backend))]
-mod misuse;
-#[cfg(not(tiny_backend))]
-mod pages;
-#[cfg(not(tiny_backend))]
-mod policy;
 #[cfg(any(not(no_os), target_arch = "wasm32"))]
 pub mod pool;
-#[cfg(not(tiny_backend))]
-mod process;
 #[cfg(all(feature = "profile-core", target_os = "linux"))]
 pub mod profile;
 #[cfg(all(feature = "profile-core", target_os = "linux", not(feature = "tiny")))]
 mod sampled;
-#[cfg(not(tiny_backend))]
-mod segments;
 mod settings;
 #[cfg(all(target_os = "linux", feature = "override"))]
 mod shortcuts;
-#[cfg(not(tiny_backend))]
-mod size_class;
 mod stats;
 mod sync;
 mod sys;
 mod tiny;
-#[cfg(not(tiny_backend))]
-mod units;
 #[cfg(whitebox)]
 pub mod whitebox;
+
+cfg_if::cfg_if! {
+    if #[cfg(tiny_backend)] {
+        use tiny::{backend, controls};
+    } else {
+        mod arena;
+        mod cache;
+        mod free_block;
+        mod global;
+        mod heap;
+        mod misuse;
+        mod pages;
+        mod policy;
+        mod process;
+        mod segments;
+        mod size_class;
+        mod units;
+
+        use global as backend;
+        #[cfg(feature = "heaps")]
+        pub use heaps::{Heap, InHeap, Scoped};
+        use process::controls;
+        #[doc(hidden)]
+        pub use settings::environment::linked::Linked as __Linked;
+    }
+}
 
 use core::alloc::{GlobalAlloc, Layout};
 use core::time::Duration;
@@ -168,24 +170,11 @@ use core::time::Duration;
 use backend as entry;
 #[cfg(feature = "counting")]
 pub use counting::{Counting, ThreadTotals, thread_totals};
-#[cfg(not(tiny_backend))]
-use global as backend;
-#[cfg(all(feature = "heaps", not(tiny_backend)))]
-pub use heaps::{Heap, InHeap, Scoped};
-#[cfg(not(tiny_backend))]
-use process::controls;
 #[cfg(all(feature = "profile-core", target_os = "linux", not(feature = "tiny")))]
 use sampled as entry;
-#[cfg(not(tiny_backend))]
-#[doc(hidden)]
-pub use settings::environment::linked::Linked as __Linked;
 pub use settings::{Config, Settings, Switch};
 pub use stats::{ArenaStats, FastPath, SizeClassStats, Stats};
 pub use tiny::TinyHeap;
-#[cfg(tiny_backend)]
-use tiny::backend;
-#[cfg(tiny_backend)]
-use tiny::controls;
 #[cfg(whitebox)]
 pub use tiny::model::run as run_tiny_model;
 

@@ -57,7 +57,7 @@ void coreheap_heap_delete(coreheap_heap *heap);
 /* Frees all of its blocks too. No other thread may be using the heap or its blocks. */
 void coreheap_heap_destroy(coreheap_heap *heap);
 
-/* Heap profiles. They cost nothing until one is started. */
+/* Heap profiles. Until one is started, they cost a call at most one comparison. */
 
 /* Discards the last profile and starts to sample, unless sampling is under way. */
 int coreheap_profile_start(void);

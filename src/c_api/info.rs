@@ -22,7 +22,7 @@ pub(super) struct Info<T> {
 }
 
 impl<T: Default> Info<T> {
-    /// Callers add `hblkhd` to `arena` and to `uordblks`. Here those two already include huge
+    /// Callers add `hblkhd` to `arena` and to `uordblks`. Here those two already include large
     /// blocks, so `hblkhd` is 0.
     pub(super) fn now(field: impl Fn(usize) -> T) -> Self {
         with_stats(|stats| Self {

@@ -4,18 +4,16 @@
 //! block only ever comes from [`Scoped`], `Allocator` or C's functions, which all look.
 
 mod allocator;
-#[cfg(not(tiny_backend))]
-mod handle;
-#[cfg(not(tiny_backend))]
-pub(crate) mod route;
-#[cfg(not(tiny_backend))]
-#[cfg_attr(not(all(feature = "profile-core", target_os = "linux")), path = "unsampled.rs")]
-mod sampled;
-#[cfg(not(tiny_backend))]
-mod scope;
 
-#[cfg(not(tiny_backend))]
-pub use {
-    handle::{Heap, InHeap},
-    scope::Scoped,
-};
+cfg_if::cfg_if! {
+    if #[cfg(not(tiny_backend))] {
+        mod handle;
+        pub(crate) mod route;
+        #[cfg_attr(not(all(feature = "profile-core", target_os = "linux")), path = "unsampled.rs")]
+        mod sampled;
+        mod scope;
+
+        pub use handle::{Heap, InHeap};
+        pub use scope::Scoped;
+    }
+}
