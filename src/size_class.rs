@@ -26,7 +26,7 @@ const PADDED_FROM: usize = 1 << 10;
 /// The spans are long from here, so the free slots of more classes would cost more than the rounding.
 const FEWER_FROM: usize = 8 << 10;
 const LARGEST: usize = (256 << 10) + CACHE_LINE;
-/// Sizes up to this are looked up byte by byte, which needs no shift, and larger ones by cache line.
+/// Sizes up to this are looked up in steps of a word, and larger ones in steps of a cache line.
 const FINE_LIMIT: usize = PADDED_FROM - PADDED_FROM / 2 / CLASSES_PER_DOUBLING;
 
 const fn is_aligned_class(size: usize) -> bool {
@@ -75,7 +75,7 @@ const fn lookup_table<const N: usize>(step: usize) -> [u8; N] {
     table
 }
 
-const BY_BYTE: &[u8; FINE_LIMIT] = &lookup_table(1);
+const BY_WORD: &[u8; FINE_LIMIT / WORD] = &lookup_table(WORD);
 const BY_LINE: &[u8; LARGEST / CACHE_LINE] = &lookup_table(CACHE_LINE);
 
 /// The offset of the last byte, once the size is rounded up to the alignment. The class of a
@@ -87,7 +87,7 @@ fn last_byte(layout: Layout) -> usize {
 
 /// One of the size classes. Invariant: below [`Self::COUNT`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct SizeClass(usize);
+pub(crate) struct SizeClass(u8);
 
 impl SizeClass {
     pub(crate) const COUNT: usize = {
@@ -102,7 +102,7 @@ impl SizeClass {
     #[inline(always)]
     pub(crate) fn of_small(layout: Layout) -> Option<Self> {
         let last = last_byte(layout);
-        (last < FINE_LIMIT).then(|| Self(BY_BYTE[last].into()))
+        (last < FINE_LIMIT).then(|| Self(BY_WORD[last / WORD]))
     }
 
     /// The class of any layout but those that need an aligned one.
@@ -111,13 +111,13 @@ impl SizeClass {
         let last = last_byte(layout);
         // Calling `of_small` here would cost a hit one more jump.
         if last < FINE_LIMIT {
-            return Some(Self(BY_BYTE[last].into()));
+            return Some(Self(BY_WORD[last / WORD]));
         }
         crate::units::rarely();
         let entry = BY_LINE.get(last / CACHE_LINE).filter(|_| layout.align() <= CACHE_LINE)?;
-        // The remainder changes nothing. It keeps the compiler from merging this load with the other
-        // table's, which would cost that one an instruction.
-        Some(Self(usize::from(*entry) % Self::COUNT.next_power_of_two()))
+        // SAFETY: it is a reference. A plain read would be merged with the other table's, which
+        // makes that one's shift a variable.
+        Some(Self(unsafe { core::ptr::read_volatile(entry) }))
     }
 
     /// The smallest class whose blocks are large enough for `layout`, and aligned for it.
@@ -141,18 +141,18 @@ impl SizeClass {
 
     #[inline(always)]
     pub(crate) const fn from_index(index: usize) -> Option<Self> {
-        if index < Self::COUNT { Some(Self(index)) } else { None }
+        if index < Self::COUNT { Some(Self(index as u8)) } else { None }
     }
 
     pub(crate) fn all() -> impl Iterator<Item = Self> {
-        (0..Self::COUNT).map(Self)
+        (0..Self::COUNT as u8).map(Self)
     }
 
     #[inline(always)]
     pub(crate) const fn index(self) -> usize {
         // SAFETY: the type's invariant, which every constructor keeps.
-        unsafe { core::hint::assert_unchecked(self.0 < Self::COUNT) };
-        self.0
+        unsafe { core::hint::assert_unchecked((self.0 as usize) < Self::COUNT) };
+        self.0 as usize
     }
 
     #[inline(always)]

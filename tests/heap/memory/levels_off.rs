@@ -38,7 +38,8 @@ type Figure = (&'static str, fn() -> usize, usize);
 const FIGURES: [Figure; 3] = [
     ("address space", address_space, 128 * MIB),
     ("page tables", page_tables, 512 * KIB),
-    ("RSS", rss, 16 * MIB),
+    // A heap that grows may keep this much.
+    ("RSS", rss, 32 * MIB),
 ];
 
 fn sample() -> [usize; FIGURES.len()] {

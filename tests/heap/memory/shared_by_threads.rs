@@ -1,6 +1,7 @@
 //! What one thread, CPU or size has freed serves the next.
 
 use std::collections::VecDeque;
+use std::path::Path;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Barrier, Mutex, mpsc};
@@ -39,12 +40,17 @@ fn peak_of_turns(threads: usize, work: impl Fn(usize) + Sync) -> usize {
 
 /// The aim is 145 MiB. Each stripe that has been used keeps a few spans, which split the free runs
 /// that large blocks need, so the peak is 136 to 155 MiB with two arenas and up to 190 with more.
+/// NUMA nodes share no free runs, so there it is all that a growing heap may keep: 210 MiB.
 fn take_64_turns(begin: fn(usize)) {
     let peak = peak_of_turns(64, |index| {
         begin(index);
         check_and_free(build(scaled(100 * MIB), mixed_size, index));
     });
-    let most_mib = if coreheap::settings().heap_count <= 2 { 165 } else { 205 };
+    let most_mib = match coreheap::settings().heap_count {
+        _ if Path::new("/sys/devices/system/node/node1").exists() => 235,
+        ..=2 => 165,
+        _ => 205,
+    };
     at_most("peak", peak, with_gaps(scaled(most_mib * MIB)));
 }
 

@@ -95,10 +95,10 @@ pub(super) unsafe fn cpu_id(area: isize) -> i32 {
 }
 
 /// # Safety
-/// `stack < StackHeads::COUNT`.
+/// The pass is from the directory, and `stack < StackHeads::COUNT`.
 #[inline(always)]
-pub(super) unsafe fn pop(stack: usize) -> usize {
-    let Some(area) = DIRECTORY.gate.pass().area() else { return 0 };
+pub(super) unsafe fn pop(pass: Pass, stack: usize) -> usize {
+    let Some(area) = pass.area() else { return 0 };
     let value;
     // SAFETY: the caller's promise, and the rules of `StackHeads`: a top always names a slot.
     unsafe {
@@ -107,7 +107,7 @@ pub(super) unsafe fn pop(stack: usize) -> usize {
             miss "mov {value}, 0; b 4f",
             [
                 "ldr {value}, [{table}, {scratch}, lsl 3]",
-                "add {value}, {value}, {directory}",
+                "cbz {value}, 4f",
                 "add {scratch}, {value}, {stack}, lsl 2",
                 "ldar {top:w}, [{scratch}]",
                 "add {value}, {value}, {top}, lsl 3",
@@ -116,7 +116,6 @@ pub(super) unsafe fn pop(stack: usize) -> usize {
                 "add {top:w}, {top:w}, 1",
                 "str {top:w}, [{scratch}]",
             ],
-            directory = in(reg) &raw const DIRECTORY,
             table = in(reg) DIRECTORY.stacks.as_ptr(),
             stack = in(reg) stack,
             top = out(reg) _,
@@ -130,8 +129,8 @@ pub(super) unsafe fn pop(stack: usize) -> usize {
 /// # Safety
 /// As for [`pop`].
 #[inline(always)]
-pub(super) unsafe fn push(stack: usize, value: usize) -> bool {
-    let Some(area) = DIRECTORY.gate.pass().area() else { return false };
+pub(super) unsafe fn push(pass: Pass, stack: usize, value: usize) -> bool {
+    let Some(area) = pass.area() else { return false };
     // SAFETY: the caller's promise, and the rules of `StackHeads`: the slots from the floor up to
     // the top are unused, so an attempt that is aborted has harmed nothing.
     unsafe {
@@ -140,7 +139,7 @@ pub(super) unsafe fn push(stack: usize, value: usize) -> bool {
             miss "b {refused}",
             [
                 "ldr {heads}, [{table}, {scratch}, lsl 3]",
-                "add {heads}, {heads}, {directory}",
+                "cbz {heads}, {refused}",
                 "add {scratch}, {heads}, {stack}, lsl 2",
                 "ldar {top:w}, [{scratch}]",
                 "ldr {floor:w}, [{scratch}, {FLOORS}]",
@@ -154,7 +153,6 @@ pub(super) unsafe fn push(stack: usize, value: usize) -> bool {
                 "str {value}, [{heads}, {SLOTS} - 8]",
                 "str {top:w}, [{scratch}]",
             ],
-            directory = in(reg) &raw const DIRECTORY,
             table = in(reg) DIRECTORY.stacks.as_ptr(),
             stack = in(reg) stack,
             value = in(reg) value,

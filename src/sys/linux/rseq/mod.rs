@@ -20,7 +20,7 @@ mod registration;
 mod vfork;
 
 use core::ptr;
-use core::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use core::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 
 use gate::Gate;
 
@@ -30,30 +30,23 @@ use crate::sys::probe::{Call, fails};
 use crate::sys::unix::thread;
 use crate::sys::{CpuId, StackHeads};
 
-/// The distance from the directory to a CPU's stacks. Zero leads to the directory's own closed
-/// ones, so a sequence needs no test for a CPU that has none.
-type Entry = AtomicUsize;
-
-const CLOSED_LEN: usize = size_of::<StackHeads>() + size_of::<usize>();
+type Entry = AtomicPtr<StackHeads>;
 
 /// All that a sequence needs, at one address.
 #[repr(C)]
 struct Directory {
-    /// Heads that are all closed, and their slot 0. Nothing writes them.
-    closed: [u8; CLOSED_LEN],
     gate: Gate,
     /// The sequences index `stacks` without a range check. A thread that is not registered has the
-    /// id -1 or -2, and so finds one of these, which stay zero.
+    /// id -1 or -2, and so finds one of these, which stay null.
     unregistered: [Entry; 2],
-    /// For each CPU. It is zero while that has no stacks or is stopped.
+    /// Each CPU's stacks, or null if it has none or is stopped.
     stacks: [Entry; CpuId::LIMIT],
 }
 
 static DIRECTORY: Directory = Directory {
-    closed: [0; CLOSED_LEN],
     gate: Gate::new(),
-    unregistered: [const { Entry::new(0) }; 2],
-    stacks: [const { Entry::new(0) }; CpuId::LIMIT],
+    unregistered: [const { AtomicPtr::new(ptr::null_mut()) }; 2],
+    stacks: [const { AtomicPtr::new(ptr::null_mut()) }; CpuId::LIMIT],
 };
 
 #[inline(always)]
@@ -118,16 +111,15 @@ unsafe fn cpu_at(area: isize) -> Option<CpuId> {
 /// `stacks` keeps the rules of [`StackHeads`] for ever, and is given to no other CPU.
 #[inline]
 pub(crate) unsafe fn start(cpu: CpuId, stacks: *const StackHeads) {
-    let entry = stacks.expose_provenance().wrapping_sub(ptr::from_ref(&DIRECTORY).addr());
-    // Release: a sequence that finds the entry finds the stacks as they are now.
-    DIRECTORY.stacks[cpu.index() % CpuId::LIMIT].store(entry, Ordering::Release);
+    // Release: a sequence that finds the pointer finds the stacks as they are now.
+    DIRECTORY.stacks[cpu.index() % CpuId::LIMIT].store(stacks.cast_mut(), Ordering::Release);
 }
 
 /// Takes a CPU's stacks away from its sequences, until [`start`]. On `true` none is still using
 /// them. On `false` the kernel refused, and one may be.
 pub(crate) fn stop(cpu: CpuId) -> bool {
     // Relaxed: the membarrier is a full fence, on this CPU and on that one.
-    DIRECTORY.stacks[cpu.index() % CpuId::LIMIT].store(0, Ordering::Relaxed);
+    DIRECTORY.stacks[cpu.index() % CpuId::LIMIT].store(ptr::null_mut(), Ordering::Relaxed);
     // A thread that has always been alone knows that no sequence is running.
     thread::has_always_been_alone()
         || membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED_RSEQ, ONE_CPU, cpu.0)
@@ -150,7 +142,7 @@ fn membarrier(command: libc::c_int, flags: libc::c_uint, cpu: u32) -> bool {
 #[inline(always)]
 pub(crate) unsafe fn pop(stack: usize) -> usize {
     // SAFETY: the caller's promise.
-    unsafe { arch::pop(stack) }
+    unsafe { arch::pop(pass(), stack) }
 }
 
 /// Pushes onto a stack of the current CPU. `false` if it is full or closed, there is none, `value`
@@ -161,7 +153,7 @@ pub(crate) unsafe fn pop(stack: usize) -> usize {
 #[inline(always)]
 pub(crate) unsafe fn push(stack: usize, value: usize) -> bool {
     // SAFETY: the caller's promise.
-    unsafe { arch::push(stack, value) }
+    unsafe { arch::push(pass(), stack, value) }
 }
 
 /// Closes one of `cpu`'s stacks to the sequences, and returns the top that it had. `None` if this

@@ -76,14 +76,14 @@ pub(super) fn directory() -> &'static Directory {
     let address: *const Directory;
     // SAFETY: this is that load, marked so that the linker turns it into a `lea` wherever the
     // symbol is local. rustc does not mark its own. Either way the result is the address of the
-    // static. It is not `pure`, since repeating it is cheaper than keeping a register for it.
+    // static.
     unsafe {
         asm!(
             "mov {address}, [rip + 0]",
             ".reloc . - 4, R_X86_64_REX_GOTPCRELX, {directory} - 4",
             address = out(reg) address,
             directory = sym DIRECTORY,
-            options(nostack, preserves_flags, nomem),
+            options(nostack, preserves_flags, pure, nomem),
         );
         &*address
     }
@@ -102,10 +102,9 @@ pub(super) unsafe fn cpu_id(area: isize) -> i32 {
 }
 
 /// # Safety
-/// `stack < StackHeads::COUNT`.
+/// The pass is from the directory, and `stack < StackHeads::COUNT`.
 #[inline(always)]
-pub(super) unsafe fn pop(stack: usize) -> usize {
-    let directory = directory();
+pub(super) unsafe fn pop(pass: Pass, stack: usize) -> usize {
     let value;
     // SAFETY: the caller's promise, and the rules of `StackHeads`: a top always names a slot.
     unsafe {
@@ -113,18 +112,21 @@ pub(super) unsafe fn pop(stack: usize) -> usize {
             sequence!(
                 miss "xor {value:e}, {value:e}; jmp 4f",
                 "movsxd {scratch}, dword ptr fs:[{pass} + 3]",
-                "add {heads}, [{heads} + {scratch} * 8 + {STACKS}]",
-                "mov {scratch:e}, [{heads} + {stack} * 4]",
-                "mov {value}, [{heads} + {scratch} * 8 + {SLOTS}]",
+                "mov {scratch}, [{directory} + {scratch} * 8 + {STACKS}]",
+                "test {scratch}, {scratch}",
+                "jz 7b",
+                "mov {top:e}, [{scratch} + {stack} * 4]",
+                "mov {value}, [{scratch} + {top} * 8 + {SLOTS}]",
                 "test {value}, {value}",
                 "jz 4f",
-                "inc {scratch:e}",
-                "mov [{heads} + {stack} * 4], {scratch:e}",
+                "inc {top:e}",
+                "mov [{scratch} + {stack} * 4], {top:e}",
             ),
-            pass = in(reg) directory.gate.pass().0,
-            heads = inout(reg) core::ptr::from_ref(directory) => _,
+            pass = in(reg) pass.0,
+            directory = in(reg) directory(),
             stack = in(reg) stack,
             scratch = out(reg) _,
+            top = out(reg) _,
             value = out(reg) value,
             STACKS = const offset_of!(Directory, stacks),
             SLOTS = const size_of::<StackHeads>(),
@@ -137,8 +139,7 @@ pub(super) unsafe fn pop(stack: usize) -> usize {
 /// # Safety
 /// As for [`pop`].
 #[inline(always)]
-pub(super) unsafe fn push(stack: usize, value: usize) -> bool {
-    let directory = directory();
+pub(super) unsafe fn push(pass: Pass, stack: usize, value: usize) -> bool {
     // SAFETY: the caller's promise, and the rules of `StackHeads`: the slots from the floor up to
     // the top are unused, so an attempt that is aborted has harmed nothing.
     unsafe {
@@ -146,21 +147,24 @@ pub(super) unsafe fn push(stack: usize, value: usize) -> bool {
             sequence!(
                 miss "jmp {refused}",
                 "movsxd {scratch}, dword ptr fs:[{pass} + 3]",
-                "add {heads}, [{heads} + {scratch} * 8 + {STACKS}]",
-                "mov {scratch:e}, [{heads} + {stack} * 4]",
-                "cmp {scratch:e}, [{heads} + {stack} * 4 + {FLOORS}]",
+                "mov {scratch}, [{directory} + {scratch} * 8 + {STACKS}]",
+                "test {scratch}, {scratch}",
+                "jz {refused}",
+                "mov {top:e}, [{scratch} + {stack} * 4]",
+                "cmp {top:e}, [{scratch} + {stack} * 4 + {FLOORS}]",
                 "jbe {refused}",
-                "cmp {value}, [{heads} + {scratch} * 8 + {SLOTS}]",
+                "cmp {value}, [{scratch} + {top} * 8 + {SLOTS}]",
                 "je {refused}",
-                "dec {scratch:e}",
-                "mov [{heads} + {scratch} * 8 + {SLOTS}], {value}",
-                "mov [{heads} + {stack} * 4], {scratch:e}",
+                "dec {top:e}",
+                "mov [{scratch} + {top} * 8 + {SLOTS}], {value}",
+                "mov [{scratch} + {stack} * 4], {top:e}",
             ),
-            pass = in(reg) directory.gate.pass().0,
-            heads = inout(reg) core::ptr::from_ref(directory) => _,
+            pass = in(reg) pass.0,
+            directory = in(reg) directory(),
             stack = in(reg) stack,
             value = in(reg) value,
             scratch = out(reg) _,
+            top = out(reg) _,
             STACKS = const offset_of!(Directory, stacks),
             FLOORS = const offset_of!(StackHeads, floors),
             SLOTS = const size_of::<StackHeads>(),
