@@ -9,3 +9,5 @@ for features in {,tiny},{,serde},{,profile},{,override} $alone; do
   # `clippy` is `check` with more lints, and unlike it can deny warnings without a rebuild.
   cargo clippy -q --package coreheap --lib --features "$features" -- -D warnings
 done
+# Only this feature has C's table of slots.
+cargo test -q --package coreheap --lib --features override slot_table

@@ -162,7 +162,7 @@ impl SizeClass {
 
     /// How a span of this class is cut up.
     #[inline]
-    pub(crate) fn geometry(self) -> &'static Geometry {
+    pub(crate) const fn geometry(self) -> &'static Geometry {
         const ALL: &[Geometry; SizeClass::COUNT] = &{
             let mut all = [Geometry::new(WORD); SizeClass::COUNT];
             let mut class = 0;
@@ -217,8 +217,8 @@ impl Geometry {
     }
 
     #[inline]
-    pub(crate) fn slots(&self) -> usize {
-        self.slots.into()
+    pub(crate) const fn slots(&self) -> usize {
+        self.slots as usize
     }
 
     #[inline]

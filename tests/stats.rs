@@ -164,7 +164,9 @@ fn looking_does_not_raise_the_peak() {
             assert_consistent(&stats());
         }
         // A large block commits a page more than its size, unless it happens to begin on one.
-        assert!([0, 4096].contains(&(stats().peak_committed - (64 << 20))), "{}", stats());
+        // SAFETY: no preconditions.
+        let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+        assert!([0, page].contains(&(stats().peak_committed - (64 << 20))), "{}", stats());
     });
 }
 
@@ -226,6 +228,8 @@ fn threads_that_share_an_arena_are_seen_to_wait() {
 #[test]
 fn the_table_shows_the_rows_that_hold_something() {
     in_child(&[("HEAP_COUNT", "1"), ("COREHEAP_CACHE", "0")], || {
+        // Each CPU has spans of its own.
+        move_to(allowed_cpus()[0]);
         let _blocks = [500, 512, 3 << 20].map(Block::new);
         let table = stats().to_string();
         let lines: Vec<Vec<_>> =

@@ -99,12 +99,17 @@ impl Supply<'_> {
         };
         let spare = &mut runs.spare[usage as usize];
         spare.put(run);
-        // Giving up the longest run makes up for the new one, and a second follows a falling bound.
-        let excess = [(); 2].map(|()| (spare.bytes() > most).then(|| spare.take_longest())?);
+        // The longest run is at least as long as the new one, so giving it up is enough unless the
+        // bound has fallen.
+        let excess = (spare.bytes() > most).then(|| spare.take_longest()).flatten();
+        let is_far_over = spare.bytes() > most + most / 2;
         has_spare.set(owner.index(), true);
         drop(runs);
-        for run in excess.into_iter().flatten() {
+        if let Some(run) = excess {
             self.arenas.segments.put_dirty(NODES.of(owner.arena()), run);
+        }
+        if is_far_over {
+            self.pass_on_spare(owner);
         }
     }
 

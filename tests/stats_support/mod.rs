@@ -7,11 +7,14 @@ use std::{env, fs, process, thread};
 const MARK: &str = "STATS_TEST_CHILD";
 
 /// The harness allocates after it has started a test's thread, which would disturb exact figures.
-/// With one CPU the test is on the harness's own thread, hence the bound.
 fn let_the_harness_settle() {
     let stat = format!("/proc/self/task/{}/stat", process::id());
-    let is_running = |_: &u32| fs::read_to_string(&stat).is_ok_and(|it| it.contains(") R "));
-    (0..200).take_while(is_running).for_each(|_| thread::sleep(Duration::from_millis(1)));
+    // With one CPU the test is on the harness's own thread.
+    let is_another =
+        fs::read_link("/proc/thread-self").is_ok_and(|it| !it.ends_with(process::id().to_string()));
+    while is_another && fs::read_to_string(&stat).is_ok_and(|it| !it.contains(") S ")) {
+        thread::sleep(Duration::from_millis(1));
+    }
 }
 
 /// Runs `body` in a new process with these variables, and returns its stderr. In that process it

@@ -80,8 +80,8 @@ fn one_thread_makes_one_arena_and_no_thread() {
     let in_use = || stats().arenas().filter(|arena| arena.committed != 0).count();
     // Rust's runtime has allocated already, on whichever CPU the process began.
     let home = stats().arenas().find(|arena| arena.used != 0).unwrap();
-    skip_unless(in_use() == 1, "a start without migration");
     (0..cpus::count()).find(|&number| home.cpu_ids.contains(&cpus::move_to(number))).unwrap();
+    skip_unless(in_use() == 1, "a start without migration");
     let data = build(32 * MIB, mixed_size, 0);
     assert!(data.iter().all(|block| heap_of(block.as_ptr()) == Some(home.index)));
     assert_eq!((in_use(), thread_count()), (1, 1));

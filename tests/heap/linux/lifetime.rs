@@ -129,7 +129,10 @@ fn the_process_ends_with_its_last_thread() {
         std::thread::spawn(move || {
             spike();
             sender.send(()).unwrap();
-            std::thread::sleep(std::time::Duration::from_millis(100));
+            let has_main_ended =
+                || std::fs::read_to_string("/proc/self/stat").unwrap().contains(") Z ");
+            crate::support::linux::measure::wait_until(has_main_ended);
+            assert!(has_main_ended());
             spike();
             println!("the last thread ends");
         });

@@ -29,6 +29,7 @@ pub fn cases() -> Vec<Case> {
 fn bring_it_about(own_threads: usize) {
     let mut blocks = Vec::new();
     wait_until(|| {
+        assert!(blocks.len() < 2000, "no thread has started");
         blocks.extend((0..12).map(|_| Block::filled(MIB, 1)));
         thread_count() == own_threads + 1
     });
@@ -130,6 +131,7 @@ fn it_has_the_processs_cpus_and_an_ordinary_priority() {
         let policy = unsafe { libc::syscall(libc::SYS_sched_getscheduler, id) };
         assert_eq!(policy, libc::SCHED_OTHER.into());
         wait_until(|| nice_of(id) == nice);
+        assert_eq!(nice_of(id), nice);
     };
     thread::spawn(starter).join().unwrap();
 }
