@@ -46,6 +46,10 @@ use std::time::Instant;
 fn main() -> ExitCode {
     let names: Vec<String> = std::env::args().skip(1).collect();
     let known: Vec<&str> = models::ALL.iter().map(|model| model.name).collect();
+    if names == ["--list"] {
+        println!("{}", known.join("\n"));
+        return ExitCode::SUCCESS;
+    }
     if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
         eprintln!("there is no model `{name}`; the models are: {}", known.join(", "));
         return ExitCode::from(2);
