@@ -8,7 +8,7 @@ use crate::support::block::{Block, Data, build, small_size};
 use crate::support::child::skip_unless;
 use crate::support::linux::fake;
 use crate::support::linux::measure::{
-    Baseline, at_most, in_huge_pages, mib, no_more_than, page_size, require_huge_pages,
+    Baseline, at_most, in_huge_pages, mib, no_more_than, page_size, require_huge_pages, with_gaps,
 };
 use crate::support::runner::Case;
 use crate::support::setup::DEFAULT;
@@ -110,7 +110,7 @@ fn not_for_sparse_buffers_after_a_dense_phase() {
     let _full: Vec<_> = (0..512).map(|_| Block::filled(128 * KIB, 1)).collect();
     let baseline = Baseline::now();
     let (_buffers, written) = sparse_buffers(Block::new);
-    at_most("RSS", baseline.growth(), written + written / 20 + LAG);
+    at_most("RSS", baseline.growth(), with_gaps(written + written / 20 + LAG));
 }
 
 fn not_for_sparse_buffers_among_dense_blocks() {

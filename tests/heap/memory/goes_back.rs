@@ -5,9 +5,7 @@ use std::sync::Barrier;
 use fastrand::Rng;
 
 use crate::support::block::{Block, Data, build, check_and_free, datum, mixed_size, small_size};
-use crate::support::linux::measure::{
-    Baseline, at_most, page_size, pages_under, thread_count, wait_until,
-};
+use crate::support::linux::measure::{Baseline, at_most, page_size, pages_under, thread_count};
 use crate::support::linux::{fake, threads::add_idle_thread};
 use crate::support::runner::Case;
 use crate::support::setup::{DEFAULT, PORTABLE_CPUS_16};
@@ -26,8 +24,8 @@ pub fn cases() -> Vec<Case> {
             in_one_thread_in_the_first_slow_paths_after_reuse,
             around_survivors_when_idle,
             around_survivors_on_purge,
-            in_one_thread_that_goes_on_with_small_requests::<70>,
-            in_one_thread_that_goes_on_with_small_requests::<110>,
+            in_one_thread_whose_small_requests_then_miss::<70>,
+            in_one_thread_whose_small_requests_then_miss::<110>,
             in_one_thread_whose_loop_ended_long_ago,
             while_the_sizes_in_a_cache_drift::<48, 160>,
             while_the_sizes_in_a_cache_drift::<96, 120>,
@@ -163,13 +161,13 @@ fn around_survivors_on_purge() {
     check_and_free(kept);
 }
 
-fn in_one_thread_that_goes_on_with_small_requests<const BUFFER_MIB: usize>() {
+/// Hits read no clock, so the memory stays for as long as the cache serves every request.
+fn in_one_thread_whose_small_requests_then_miss<const BUFFER_MIB: usize>() {
+    fake::advance_clock(0);
     let baseline = Baseline::now();
     (0..4).for_each(|_| Block::new(scaled(BUFFER_MIB * MIB)).touch_pages());
-    wait_until(|| {
-        (0..50).for_each(|_| check_and_free([48, 700, 3000].map(datum)));
-        baseline.growth() <= scaled(32 * MIB)
-    });
+    fake::advance_clock(3000);
+    (0..scaled(50)).for_each(|_| check_and_free([48, 700, 3000].map(datum)));
     at_most("RSS", baseline.growth(), scaled(32 * MIB));
 }
 

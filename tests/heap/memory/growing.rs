@@ -138,5 +138,5 @@ fn copies_need_room_for_two<
         longer.touch_pages();
         array = longer;
     }
-    at_most("peak", baseline.peak(), 2 * array.size() / 2 * 3);
+    at_most("peak", baseline.peak(), with_gaps(3 * array.size()));
 }

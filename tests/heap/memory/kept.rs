@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::support::block::{Block, build, check_and_free, mixed_size};
+use crate::support::child::skip_unless;
 use crate::support::linux::fake;
 use crate::support::runner::Case;
 use crate::support::setup::DEFAULT;
@@ -14,6 +15,8 @@ pub fn cases() -> Vec<Case> {
 
 fn whatever_the_program_does() {
     fake::require();
+    // With 32 bits the system places new mappings, and aligning one unmaps addresses too.
+    skip_unless(usize::BITS > 32, "64 bits");
     // The heap tries out `madvise` once.
     coreheap::purge();
     let before = (fake::OWN_RETURNED.get(), fake::REMAPS.load(Relaxed));
