@@ -84,8 +84,8 @@ breakage "A slab is taken while its slots go back" "slots_go_back" cache/slab.rs
   'state.holder = Holder::Discarder;' ''
 breakage "A bin is changed after its lock has been let go" "flush_and_refill purge_spans" arena/slots.rs \
   'let result = work(&mut self.arenas.stripe(owner).bin(class).lock(), &mut emptied);' \
-  'let raw: *mut Bin = &mut *self.arenas.stripe(owner).bin(class).lock(); let result = work(unsafe { &mut *raw }, &mut emptied);'
+  'let raw = core::ptr::from_mut(&mut *self.arenas.stripe(owner).bin(class).lock()); let result = work(unsafe { &mut *raw }, &mut emptied);'
 breakage "A pool is changed after its lock has been let go" "purge_runs decay" segments/mod.rs \
   'let mut pool = self.pools[node.0 % MOST_NODES].lock();' \
-  'let raw: *mut Pool = &mut *self.pools[node.0 % MOST_NODES].lock(); let mut pool = unsafe { &mut *raw }; crate::sync::race::write(raw, 1);'
+  'let raw = core::ptr::from_mut(&mut *self.pools[node.0 % MOST_NODES].lock()); let mut pool = unsafe { &mut *raw }; crate::sync::race::write(raw, 1);'
 exit $status
