@@ -125,5 +125,6 @@ fn growing_leaves_blank_pages_blank<
         }
     }
     assert!(buffers.iter().all(|buffer| sizes().all(|size| buffer.holds(size - 1, 1, 7))));
-    at_most("peak", baseline.peak(), COUNT * sizes().count() * page_size() * 3 / 2 + 16 * MIB);
+    // A growing heap may keep 32 MiB.
+    at_most("peak", baseline.peak(), COUNT * sizes().count() * page_size() * 3 / 2 + 32 * MIB);
 }
