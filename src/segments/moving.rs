@@ -69,8 +69,7 @@ impl Space {
             while !rest.is_empty() {
                 let piece = if rest == last { Some(last) } else { first_piece(rest) };
                 let (from, to) = (piece.unwrap_or(rest), new.start + (rest.start - old.start));
-                // The system refuses to move one mapping, at the same length, only if the process
-                // has too many. It checks that before it changes anything.
+                // The system may refuse even so, above all if the process has too many mappings.
                 let target = Extent::new(to, from.len()).pointer();
                 if piece.is_none()
                     || !memory::relocate(from.pointer(), from.len(), target, from.len())

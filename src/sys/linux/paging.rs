@@ -125,8 +125,8 @@ pub(crate) unsafe fn extend(start: NonNull<u8>, len: usize, new_len: usize) -> E
 /// Moves the pages of `from`, which lie in one mapping, onto the start of the range `to`, without
 /// copying them.
 ///
-/// On `true`, `from` is unmapped. On `false`, `from` is as it was, and if `to` is longer then that
-/// is no longer the caller's.
+/// On `true`, `from` is unmapped. On `false`, `from` is as it was. So is `to`, unless it is longer:
+/// then it is no longer the caller's.
 ///
 /// # Safety
 /// Both ranges came from `map` and are the caller's, and nobody needs what `to` holds.
@@ -149,14 +149,20 @@ pub(crate) unsafe fn relocate(
             };
             calls::munmap(trial.as_ptr().cast(), new_len - len);
         }
-        mapped(calls::mremap(
-            from.as_ptr().cast(),
-            len,
-            new_len,
-            flags,
-            to.as_ptr().cast::<c_void>(),
-        ))
-        .is_some()
+        let target = to.as_ptr().cast::<c_void>();
+        let has_moved =
+            mapped(calls::mremap(from.as_ptr().cast(), len, new_len, flags, target)).is_some();
+        // The caller will copy into `to`, so map it again if it has gone. A kernel that does not
+        // know the flag takes the address as a hint.
+        if !has_moved
+            && new_len == len
+            && let Some(again) =
+                map_raw(to.as_ptr(), len, libc::MAP_FIXED_NOREPLACE | libc::MAP_NORESERVE)
+            && again != to
+        {
+            calls::munmap(again.as_ptr().cast(), len);
+        }
+        has_moved
     })
 }
 

@@ -120,6 +120,13 @@ fn a_huge_block_that_cannot_be_moved_is_copied() {
     in_a_process(|| {
         Setup::new(4, 4 * KIB, "COREHEAP_BACKGROUND=off").apply();
         fake_pages::refuse_moves();
+        let [mut split, behind] = [7, 8].map(|fill| Live::new(layout(40 * MIB, 8), fill).unwrap());
+        let middle = split.as_ptr().map_addr(|start| start.next_multiple_of(MIB) + 20 * MIB);
+        // SAFETY: this changes no contents. It makes the block lie in three of the kernel's mappings.
+        assert_eq!(unsafe { libc::madvise(middle.cast(), MIB, libc::MADV_DONTDUMP) }, 0);
+        assert!(split.resize(90 * MIB));
+        check([&split, &behind]);
+        [split, behind].into_iter().for_each(Live::free);
         assert_eq!(tour(), 0);
         assert_eq!(check([]).address_space, fake_pages::mapped_bytes());
     });
