@@ -133,9 +133,9 @@ fn in_one_thread_in_the_first_slow_paths_after_reuse() {
     let baseline = Baseline::now();
     (0..6).for_each(|seed| check_and_free(build(scaled(100 * MIB), mixed_size, seed)));
     fake::advance_clock(3000);
-    let _too_large_for_a_cache = [(); 4].map(|()| Block::new(MIB));
-    // The aim is 32 MiB. It is 7 to 36: the spans that the cache held have only now become free.
-    at_most("RSS", baseline.growth(), scaled(56 * MIB));
+    // No cache holds these. Each call does a bounded step, which is short where it splits huge pages.
+    (0..scaled(16)).for_each(|_| drop(Block::new(MIB)));
+    at_most("RSS", baseline.growth(), scaled(32 * MIB));
     assert_eq!(thread_count(), 1);
 }
 
